@@ -1,0 +1,1 @@
+"""Approximate Bayesian computation for hybridization and synchronous divergence."""

@@ -1,0 +1,1 @@
+"""The inference engine. It sees a model only through `protocol.Simulator`."""

@@ -1,0 +1,1 @@
+"""Validated models and their priors, composed from kernels."""
