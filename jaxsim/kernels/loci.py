@@ -1,0 +1,133 @@
+"""One locus of one taxon pair, from its history to its counts of differences."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float32, Int32
+
+from jaxsim.kernels import ancestry, diversity, genealogies, mutation, random, recombination
+from jaxsim.kernels.genealogies import Branches, History, Lanes, Merges, Sizes
+from jaxsim.kernels.lanewise import in_groups
+
+MOST_LINKED = 100.0
+"""The largest 4Nr, in the ancestral population, of a stretch of sites that is traced as a whole.
+
+The rate is ρ times the ancestral θ over the present one, which usual priors leave unbounded, and
+the cost grows faster than its square. Beyond this rate the locus is cut into windows, each traced
+on its own from the lineages that reach the split. Every site keeps its exact distribution.
+"""
+
+
+class Locus(NamedTuple):
+    """What was sequenced; `frequencies` are those of A, G, C and T."""
+
+    sizes: Sizes
+    sites: Int32[Array, ""]
+    frequencies: Float32[Array, "4"]
+    kappa: Float32[Array, ""]
+
+
+class GraphCapacity(NamedTuple):
+    """Room for recombination: lineages at one time, recorded events, and words of 32 sites."""
+
+    slots: int
+    events: int
+    words: int
+
+
+class Layout(NamedTuple):
+    """The static choices of a kernel. Results do not depend on `tips`, `group` or a capacity.
+
+    Attributes:
+        tips: room for sequences.
+        group: the lanes that share a loop; a divisor of their number.
+        pairwise: whether to compare each two sequences.
+        graph: None without recombination.
+    """
+
+    tips: int
+    group: int
+    pairwise: bool
+    migration: bool
+    graph: GraphCapacity | None
+
+
+def simulate(
+    stream: random.Stream, history: History, rate: Lanes, locus: Locus, layout: Layout
+) -> tuple[diversity.Summary, Bool[Array, " lanes"]]:
+    """Each lane's summary, and whether it outgrew the layout.
+
+    `rate` is the number of substitutions per site in one unit of the history's time.
+    """
+    sizes, tips = locus.sizes, locus.sizes[0] + locus.sizes[1]
+    chain = mutation.hky(locus.frequencies, locus.kappa)
+    descent, change = random.branch(stream, 0), random.branch(stream, 1)
+    scale = rate * chain.hits
+
+    if layout.graph is not None:
+        cost = history.recombination * (jnp.minimum(history.split, 24) + 1 + history.ancestral)
+        kernel = partial(_recombining, locus=locus, chain=chain, layout=layout)
+        return in_groups(kernel, (descent, change, history, scale), cost, layout.group)
+
+    def migrating(descent: random.Stream, history: History) -> tuple[Merges, Array]:
+        start = ancestry.Ancestors.of_sample(
+            sizes, layout.tips, layout.tips - 1, history.split.size
+        )
+        end = ancestry.trace(descent, history, start)
+        return end.graph.events, end.failed
+
+    def mutating(change: random.Stream, tree: Branches) -> diversity.Summary:
+        tally = diversity.Tally.empty(layout.tips, tree.total.size, layout.pairwise)
+        sites = jnp.full(tree.total.size, locus.sites)
+        return diversity.summarise(mutation.mutate(change, tree, sites, chain, sizes, tally), sizes)
+
+    if layout.migration:
+        cost = history.migration * jnp.minimum(history.split, 2)
+        merges, failed = in_groups(migrating, (descent, history), cost, layout.group)
+    else:
+        merges = genealogies.isolated(descent, history, sizes, layout.tips)
+        failed = jnp.zeros(rate.size, bool)
+    tree = genealogies.branches(merges, tips, scale, chain.longest)
+    return in_groups(mutating, (change, tree), tree.total, layout.group), failed
+
+
+def _recombining(
+    descent: random.Stream, change: random.Stream, history: History, scale: Lanes, *,
+    locus: Locus, chain: mutation.Substitution, layout: Layout,
+) -> tuple[diversity.Summary, Array]:  # fmt: skip
+    """Trace the graph, and mutate each run of sites that share a tree."""
+    assert layout.graph is not None
+    (slots, events, words), lanes = layout.graph, scale.size
+    sizes, tips = locus.sizes, locus.sizes[0] + locus.sizes[1]
+    material = recombination.Material.of_sample(tips, locus.sites, slots, words, lanes)
+    sample = ancestry.Ancestors.of_sample(sizes, slots, events, lanes, material)
+    at_split = ancestry.trace(descent, history, sample, to_split=True)
+    links = MOST_LINKED / (history.recombination * history.ancestral)
+    width = 1 + jnp.minimum(links, locus.sites).astype(jnp.int32)
+
+    def window(state: tuple) -> tuple:
+        start, tally, failed = state
+        limit = jnp.minimum(start + width, locus.sites)
+        end = ancestry.trace(
+            random.branch(descent, start), history, at_split.of_sites(start, limit)
+        )
+
+        def run(state: tuple) -> tuple:
+            site, tally = state
+            merges, stop = recombination.local_tree(end.graph, site, layout.tips, slots, limit)
+            tree = genealogies.branches(merges, tips, scale, chain.longest)
+            return stop, mutation.mutate(
+                random.branch(change, site), tree, stop - site, chain, sizes, tally
+            )
+
+        _, tally = jax.lax.while_loop(lambda state: jnp.any(state[0] < limit), run, (start, tally))
+        return limit, tally, failed | end.failed
+
+    tally = diversity.Tally.empty(layout.tips, lanes, layout.pairwise)
+    start = (jnp.zeros(lanes, jnp.int32), tally, at_split.failed)
+    _, tally, failed = jax.lax.while_loop(
+        lambda state: jnp.any(state[0] < locus.sites), window, start
+    )
+    return diversity.summarise(tally, sizes), failed

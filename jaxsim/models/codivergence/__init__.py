@@ -1,0 +1,29 @@
+"""Synchronous divergence of taxon pairs: the hierarchical model of msBayes."""
+
+from jaxsim.models.codivergence.data import Alignments
+from jaxsim.models.codivergence.model import Codivergence, Fixed, Sample
+from jaxsim.models.codivergence.priors import Beta, DirichletProcess, Gamma, Uniform
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator
+from jaxsim.models.codivergence.sorting import sort_code_of, sort_statistics
+from jaxsim.models.codivergence.statistics import (
+    ALL_STATISTICS,
+    DEFAULT_STATISTICS,
+    observed_statistics,
+)
+
+__all__ = [
+    "ALL_STATISTICS",
+    "DEFAULT_STATISTICS",
+    "Alignments",
+    "Beta",
+    "Codivergence",
+    "CodivergenceSimulator",
+    "DirichletProcess",
+    "Fixed",
+    "Gamma",
+    "Sample",
+    "Uniform",
+    "observed_statistics",
+    "sort_code_of",
+    "sort_statistics",
+]

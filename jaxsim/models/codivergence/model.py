@@ -1,0 +1,271 @@
+"""The validated co-divergence model. docs/codivergence.md describes every setting."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Discriminator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    field_validator,
+    model_validator,
+)
+
+from jaxsim.models.codivergence.priors import DirichletProcess, Prior, Uniform, bounds, mean
+from jaxsim.models.validation import InvalidSetting, Validated
+
+MOST_SEQUENCES = 2048
+"""In one sample."""
+
+_LARGEST_THETA = 5.0
+_Fraction = Annotated[float, Field(gt=0, le=1)]
+_Frequency = Annotated[float, Field(ge=0, lt=1)]
+_Theta = Annotated[float, Field(gt=0, lt=_LARGEST_THETA)]
+
+
+def _pulse_form(value: Any) -> str:
+    if isinstance(value, dict | DirichletProcess):
+        return "<process>"
+    return "<name>" if isinstance(value, str) else "<number>"
+
+
+Pulses = Annotated[
+    Annotated[Literal["uniform", "partitions"], Tag("<name>")]
+    | Annotated[PositiveInt, Tag("<number>")]
+    | Annotated[DirichletProcess, Tag("<process>")],
+    Discriminator(_pulse_form),
+]
+
+
+class Fixed(Validated):
+    """Values that replace one sample's draws from the priors."""
+
+    tau: NonNegativeFloat | None = None
+    bottleneck1: _Fraction | None = None
+    bottleneck2: _Fraction | None = None
+    growth: _Fraction | None = None
+    migration: NonNegativeFloat | None = None
+    theta: _Theta | None = None
+    size1: Annotated[float, Field(gt=0, lt=2)] | None = None
+    ancestral_theta: _Theta | None = None
+    recombination: NonNegativeFloat | None = None
+
+
+class Sample(Validated):
+    """The sequences of one taxon pair at one locus.
+
+    Attributes:
+        sizes: the number of sequences from each population.
+        sites: may be left out where `alignment` names a FASTA file.
+        ploidy, rate: scalers of the population size and of the mutation rate.
+        kappa: the rate of transitions over that of transversions.
+        frequencies: of A, C and G; T has the rest.
+    """
+
+    pair: Annotated[str, Field(min_length=1)]
+    locus: Annotated[str, Field(min_length=1)] = "locus"
+    sizes: tuple[PositiveInt, PositiveInt]
+    sites: Annotated[int, Field(gt=0, le=1_000_000)] | None = None
+    ploidy: PositiveFloat = 1.0
+    rate: PositiveFloat = 1.0
+    kappa: PositiveFloat = 1.0
+    frequencies: tuple[_Frequency, _Frequency, _Frequency] = (0.25, 0.25, 0.25)
+    alignment: str | None = None
+    fixed: Fixed = Fixed()
+
+    @field_validator("alignment", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return value.__fspath__() if hasattr(value, "__fspath__") else value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.sites is None and self.alignment is None:
+            raise InvalidSetting("sites", "give the number of sites, or an alignment.")
+        if not 0 < sum(self.frequencies) <= 1 + 1e-9:
+            raise InvalidSetting(
+                "frequencies",
+                f"A, C and G add up to {sum(self.frequencies):g}. Leave T its share of 1.",
+            )
+        if sum(self.sizes) > MOST_SEQUENCES:
+            raise InvalidSetting(
+                "sizes", f"at most {MOST_SEQUENCES} sequences fit. Use a subsample."
+            )
+        return self
+
+
+class Codivergence(Validated):
+    """Taxon pairs that split in Ψ pulses. The defaults are those of msBayes.
+
+    Attributes:
+        pulses: the prior on Ψ and on which pairs share a pulse.
+        tau, buffer: the prior of a pulse's time, and the least time between two pulses.
+        theta: 4Nμ per site.
+        thetas: "split" draws the mean θ of the two populations and splits it at random. Three
+            digits stand for θ1, θ2 and the ancestral θ, and equal digits share one draw.
+        ancestral_theta: by default up to a quarter of θ's upper bound under "split", else as θ.
+        tau_unit: see `time_unit`.
+        shortest_split: the floor of a split time in coalescent units.
+        simulations: how many the config asks for, if it says.
+    """
+
+    model: Literal["codivergence"] = "codivergence"
+    samples: tuple[Sample, ...]
+    pulses: Pulses = "uniform"
+    tau: Prior = Uniform(high=1.0)
+    buffer: NonNegativeFloat = 0.0
+    theta: Prior = Uniform(low=4e-11, high=0.04)
+    thetas: Literal["split", "012", "001", "010", "011", "000"] = "split"
+    ancestral_theta: Prior | None = None
+    bottleneck: Prior = Uniform(low=0.01, high=1.0)
+    shared_bottleneck: bool = False
+    migration: Prior = 0.0
+    recombination: Prior = 0.0
+    tau_unit: PositiveFloat | None = None
+    shortest_split: NonNegativeFloat = 1e-4
+    simulations: PositiveInt | None = None
+
+    @property
+    def pairs(self) -> tuple[str, ...]:
+        """The pairs' names by first appearance: `tau.1` belongs to the first."""
+        return tuple(dict.fromkeys(sample.pair for sample in self.samples))
+
+    @property
+    def loci(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(sample.locus for sample in self.samples))
+
+    @property
+    def ordered_samples(self) -> tuple[Sample, ...]:
+        """The samples by pair and then locus: `pi.b.1` belongs to the first."""
+        pairs, loci = self.pairs, self.loci
+        return tuple(
+            sorted(self.samples, key=lambda one: (pairs.index(one.pair), loci.index(one.locus)))
+        )
+
+    @property
+    def time_unit(self) -> float:
+        """Substitutions per site in one unit of τ, at a rate scaler of 1.
+
+        Unless `tau_unit` sets it, this is half of θ's upper bound for a uniform θ under "split",
+        and otherwise θ's prior mean.
+        """
+        if self.tau_unit is not None:
+            return self.tau_unit
+        if self.thetas == "split" and isinstance(self.theta, Uniform):
+            return self.theta.high / 2
+        return mean(self.theta)
+
+    @property
+    def ancestral_prior(self) -> Prior:
+        """`ancestral_theta`, or its default."""
+        if self.ancestral_theta is not None:
+            return self.ancestral_theta
+        if self.thetas == "split" and isinstance(self.theta, Uniform):
+            return ancestral_range(self.theta, 0.25)
+        return self.theta
+
+    @property
+    def fixed_times(self) -> tuple[float, ...] | None:
+        """Each pair's τ, where the samples fix it."""
+        times = {one.pair: one.fixed.tau for one in self.samples if one.fixed.tau is not None}
+        return tuple(times.values()) or None
+
+    @property
+    def most_pulses(self) -> int:
+        """Ψmax: one pulse for each pair, or as many as the range of τ holds at 2 buffers each."""
+        if not self.buffer:
+            return len(self.pairs)
+        low, high = bounds(self.tau)
+        return math.floor(min(len(self.pairs), (high - low) / (2 * self.buffer) + 1e-9))
+
+    def with_psi_only(self) -> "Codivergence":
+        """The model with msBayes's form of its Dirichlet process."""
+        if not isinstance(self.pulses, DirichletProcess):
+            raise InvalidSetting(
+                "pulses",
+                "the psi-only form needs a Dirichlet process. "
+                "Set the shape and scale of its concentration.",
+            )
+        return self.replace(pulses=self.pulses.replace(psi_only=True))
+
+    @model_validator(mode="after")
+    def _check_samples(self) -> Self:
+        if not self.samples:
+            raise InvalidSetting("samples", "there are none. Add one for each pair and locus.")
+        seen, times = set(), dict[str, float | None]()
+        for number, sample in enumerate(self.samples, 1):
+            if (sample.pair, sample.locus) in seen:
+                raise InvalidSetting(
+                    f"samples.{number}",
+                    f"pair {sample.pair} has locus {sample.locus} twice. Rename one.",
+                )
+            seen.add((sample.pair, sample.locus))
+            tau = sample.fixed.tau
+            if (tau is None) != (self.samples[0].fixed.tau is None):
+                raise InvalidSetting(
+                    f"samples.{number}.fixed.tau", "fix τ in every sample or in none."
+                )
+            if times.setdefault(sample.pair, tau) != tau:
+                raise InvalidSetting(
+                    f"samples.{number}.fixed.tau",
+                    f"pair {sample.pair} has two times. Give all its loci the same τ.",
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _check_priors(self) -> Self:
+        for key, prior in (("theta", self.theta), ("ancestral_theta", self.ancestral_prior)):
+            if not 0 < mean(prior) < _LARGEST_THETA / 2:
+                raise InvalidSetting(
+                    key,
+                    f"a prior mean of {mean(prior):g} is impossible. "
+                    "Give θ per site, such as 0.01.",
+                )
+        if not 0 < bounds(self.bottleneck)[1] <= 1:
+            raise InvalidSetting(
+                "bottleneck",
+                "this is a fraction of the present size. Keep it above 0 and at most 1.",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_pulses(self) -> Self:
+        low, high = bounds(self.tau)
+        if self.fixed_times is not None:
+            distinct = len(set(self.fixed_times))
+            if isinstance(self.pulses, int) and self.pulses != distinct:
+                raise InvalidSetting(
+                    "pulses", f"the fixed times make {distinct} pulses. Set it to that."
+                )
+        elif low == high and self.pulses != 1 and len(self.pairs) > 1:
+            raise InvalidSetting(
+                "tau", f"pulses cannot differ if every time is {high:g}. Give a range."
+            )
+        if self.buffer and not isinstance(self.tau, Uniform):
+            raise InvalidSetting("buffer", "a buffer needs a uniform prior on τ. Set it to 0.")
+        if self.most_pulses < 1:
+            raise InvalidSetting(
+                "buffer",
+                f"{self.buffer:g} leaves no room for a pulse between τ = {low:g} and {high:g}. "
+                f"Use at most {(high - low) / 2:g}.",
+            )
+        if isinstance(self.pulses, int) and self.pulses > self.most_pulses:
+            reason = (
+                f"a buffer of {self.buffer:g} leaves"
+                if self.most_pulses < len(self.pairs)
+                else "the pairs leave"
+            )
+            raise InvalidSetting(
+                "pulses",
+                f"{reason} room for {self.most_pulses} pulses, not {self.pulses}. Ask for fewer.",
+            )
+        return self
+
+
+def ancestral_range(theta: Uniform, multiple: float) -> Uniform:
+    """msBayes's prior on the ancestral θ, which ends at `multiple` times θ's upper bound."""
+    high = multiple * theta.high
+    return Uniform(low=min(max(1e-5 * theta.low, 4e-11), high), high=high)

@@ -1,0 +1,129 @@
+"""Simulating one sample, that is one pair at one locus, for a batch of keys."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+from numpy.typing import NDArray
+
+from jaxsim.errors import InputError
+from jaxsim.kernels import ancestry, bitsets, demography, loci, polymorphism, random
+from jaxsim.models.capacity import bucket, in_chunks, take, until_all_fit
+from jaxsim.models.codivergence.model import Codivergence, Sample
+from jaxsim.models.codivergence.priors import bounds
+from jaxsim.models.codivergence.statistics import evaluate, needs_distances, room_for
+
+FEWEST_LANES = 16
+_MOST_EVENTS = 2**17
+
+_locus = jax.jit(loci.simulate, static_argnames="layout")
+
+
+@jax.jit
+def _history(
+    stream: random.Stream, tau: Array, priors: demography.Demography, sample: demography.Placement
+) -> tuple:
+    own = random.branch(random.branch(random.branch(stream, 2), sample.pair), sample.locus)
+    return own, *demography.draw(random.branch(stream, 1), tau, priors, sample)
+
+
+def on_device(values: Any) -> Any:
+    """Numbers as arrays of fixed types, which a jitted function takes without converting them."""
+
+    def convert(value: Any) -> np.ndarray:
+        array = np.asarray(value)
+        return array.astype({"f": np.float32, "i": np.int32}.get(array.dtype.kind, array.dtype))
+
+    return jax.device_put(jax.tree.map(convert, values))
+
+
+class SampleSimulator:
+    """The kernels and constants of one sample."""
+
+    def __init__(
+        self,
+        model: Codivergence,
+        sample: Sample,
+        priors: demography.Demography,
+        names: tuple[str, ...],
+        lanes: int,
+    ) -> None:
+        self.label = f"pair {sample.pair}, locus {sample.locus}"
+        if sample.sites is None:
+            raise InputError(
+                f"{self.label}: the number of sites is unknown. "
+                "Set sites, or read the alignments first."
+            )
+        self.pair = model.pairs.index(sample.pair)
+        self.priors, self.names = priors, names
+        fixed = np.array([getattr(sample.fixed, name) for name in demography.FIXABLE], float)
+        locus = model.loci.index(sample.locus)
+        self.placement = demography.Placement(
+            *on_device((self.pair, locus, sample.ploidy, sample.rate, fixed))
+        )
+        a, c, g = sample.frequencies
+        frequencies = np.array([a, g, c, max(1 - a - c - g, 0)])
+        self.locus = loci.Locus(*on_device((sample.sizes, sample.sites, frequencies, sample.kappa)))
+        self.design = on_device(polymorphism.Design.of(sample.sizes, sample.sites))
+
+        def occurs(name: str) -> bool:
+            value = getattr(sample.fixed, name)
+            return bounds(getattr(model, name) if value is None else value)[1] > 0
+
+        tips, graph = room_for(sum(sample.sizes)), None
+        if occurs("recombination"):
+            graph = loci.GraphCapacity(
+                2 * max(tips, 32), 32 * max(tips, 64), bucket(bitsets.words_for(sample.sites), 24)
+            )
+        # Graphs differ more in cost than trees, so fewer of them share a loop.
+        group = max(lanes // (32 if graph is None else 128), FEWEST_LANES)
+        self.layout = loci.Layout(tips, group, needs_distances(names), occurs("migration"), graph)
+
+    def start(
+        self, stream: random.Stream, tau: NDArray[np.float32]
+    ) -> Callable[[], NDArray[np.float32]]:
+        """Set the kernels going. The result waits for them and gives [statistic, row]."""
+        first = self._run(self.layout, stream, tau)
+
+        def finish() -> NDArray[np.float32]:
+            values, overflowed = map(np.asarray, first)
+            if not overflowed.any():
+                return values
+            rows = np.flatnonzero(overflowed)
+            values = values.copy()
+            inputs = take((stream, tau), rows)
+            values[:, rows] = until_all_fit(
+                self._redo, inputs, self._grow(self.layout), lambda layout, _: self._grow(layout)
+            ).T
+            return values
+
+        return finish
+
+    def _run(self, layout: loci.Layout, stream: random.Stream, tau: Any) -> tuple[Array, Array]:
+        summary, overflowed = _locus(
+            *_history(stream, tau, self.priors, self.placement), self.locus, layout
+        )
+        return evaluate(summary, self.design, self.names), overflowed
+
+    def _redo(self, layout: loci.Layout, inputs: tuple) -> tuple:
+        run = partial(self._run, layout)
+        return in_chunks(lambda chunk: [part.T for part in run(*chunk)], inputs, FEWEST_LANES)
+
+    def _grow(self, layout: loci.Layout) -> loci.Layout:
+        if layout.graph is None:
+            raise InputError(
+                f"{self.label}: a genealogy has over {ancestry.MOST_STEPS:,} migrations. "
+                "Lower the prior on migration."
+            )
+        slots, events, words = layout.graph
+        if events >= _MOST_EVENTS:
+            raise InputError(
+                f"{self.label}: a genealogy has over {events:,} recombinations and coalescences. "
+                "Lower the prior on recombination, or use shorter loci."
+            )
+        return layout._replace(
+            group=FEWEST_LANES, graph=loci.GraphCapacity(4 * slots, 8 * events, words)
+        )

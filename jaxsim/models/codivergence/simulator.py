@@ -1,0 +1,171 @@
+"""Draws from the co-divergence prior, reduced to statistics."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+from numpy.typing import ArrayLike, NDArray
+
+from jaxsim.abc.protocol import Parameter
+from jaxsim.errors import InputError
+from jaxsim.kernels import demography, distributions, pulses, random
+from jaxsim.models.codivergence.model import Codivergence
+from jaxsim.models.codivergence.partitions import psi_prior, pulse_prior
+from jaxsim.models.codivergence.priors import bounds, distribution
+from jaxsim.models.codivergence.sampling import FEWEST_LANES, SampleSimulator, on_device
+from jaxsim.models.codivergence.statistics import choose, numbered
+
+_dispersion = jax.jit(pulses.dispersion)
+
+
+@partial(jax.jit, static_argnames="pairs")
+def _pulses(stream: random.Stream, prior: pulses.PulsePrior, pairs: int) -> tuple[Array, Array]:
+    return pulses.draw(random.branch(stream, 0), prior, pairs)
+
+
+class CodivergenceSimulator:
+    """An `abc.protocol.Simulator`. Its methods take any number of keys.
+
+    Args:
+        statistics: "default", "all", or names such as "pi.b". Only the Shannon indices, the
+            standard deviations and Wakeley's Ψ add to the cost.
+        batch_size: a power of two, on which no result depends.
+    """
+
+    def __init__(
+        self,
+        model: Codivergence,
+        statistics: str | Iterable[str] = "default",
+        *,
+        batch_size: int = 4096,
+    ) -> None:
+        if batch_size < FEWEST_LANES or batch_size.bit_count() != 1:
+            raise InputError(
+                f"batch_size: use a power of two from {FEWEST_LANES} up, not {batch_size}."
+            )
+        self.model = model
+        self.names = choose(statistics)
+        self.batch_size = batch_size
+        self.statistics = numbered(self.names, len(model.samples))
+        self._times = numbered(["tau"], len(model.pairs))
+        self._pulse_prior = on_device(pulse_prior(model))
+        priors = on_device(_demography(model))
+        self._samples = [
+            SampleSimulator(model, sample, priors, self.names, batch_size)
+            for sample in model.ordered_samples
+        ]
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> "CodivergenceSimulator":
+        """The simulator that `describe` described."""
+        settings = dict(description)
+        statistics = settings.pop("statistics")
+        return cls(Codivergence(**settings), statistics)
+
+    def describe(self) -> dict[str, Any]:
+        private: Any = {"simulations": True, "samples": {"__all__": {"alignment"}}}
+        return self.model.model_dump(mode="json", exclude=private, exclude_none=True) | {
+            "statistics": list(self.names)
+        }
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        """Ψ, Ω, the mean and variance of τ, and each pair's τ. One pair has no Ω or variance."""
+        fixed, pairs = self.model.fixed_times, len(self.model.pairs)
+        low, high = bounds(self.model.tau) if fixed is None else (min(fixed), max(fixed))
+        possible = 1 + np.flatnonzero(psi_prior(self.model))
+        factor = pairs / (pairs - 1) if pairs > 1 else math.nan
+        parameters = [
+            Parameter("psi", int(possible[0]), int(possible[-1]), discrete=True),
+            Parameter("omega", 0, factor * (high - low)),
+            Parameter("mean_tau", low, high),
+            Parameter("var_tau", 0, factor * (high - low) ** 2 / 4),
+            *(Parameter(name, low, high) for name in self._times),
+        ]
+        return [parameter for parameter in parameters if not math.isnan(parameter.high)]
+
+    def simulate(self, keys: PRNGKeyArray) -> dict[str, NDArray]:
+        psi, tau = self.draw_pulses(keys)
+        values = self.simulate_pairs(keys, tau)
+        return {
+            "psi": psi,
+            **self.dispersion(tau),
+            **dict(zip(self._times, tau.T, strict=True)),
+            **dict(
+                zip(
+                    self.statistics,
+                    (column for name in self.names for column in values[name].T),
+                    strict=True,
+                )
+            ),
+        }
+
+    def draw_pulses(self, keys: PRNGKeyArray) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """Ψ for each key, and τ as [key, pair]."""
+        if (fixed := self.model.fixed_times) is not None:
+            return np.full(len(keys), len(set(fixed)), np.int32), np.tile(
+                np.float32(fixed), (len(keys), 1)
+            )
+        parts = [
+            _pulses(stream, self._pulse_prior, len(self._times))
+            for stream in self._batches(_streams(keys))
+        ]
+        psi, tau = (
+            np.concatenate(part, axis=-1)[..., : len(keys)] for part in zip(*parts, strict=True)
+        )
+        return psi, tau.T
+
+    def dispersion(self, tau: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
+        """`omega`, `mean_tau` and `var_tau` of times given as [row, pair]."""
+        mean, variance, omega = np.concatenate(
+            [_dispersion(part) for part in self._batches(tau.T)], axis=-1
+        )[:, : len(tau)]
+        return {"omega": omega, "mean_tau": mean, "var_tau": variance}
+
+    def simulate_pairs(self, keys: PRNGKeyArray, tau: ArrayLike) -> dict[str, NDArray[np.float32]]:
+        """Each statistic as [key, sample], given τ that broadcasts to [key, pair].
+
+        The samples are the model's `ordered_samples`. All else is drawn from its prior.
+        """
+        times = np.broadcast_to(np.asarray(tau, np.float32), (len(keys), len(self._times))).T
+        if not (np.isfinite(times) & (times >= 0)).all():
+            raise InputError("tau: every time must be finite and at least 0.")
+        parts = []
+        for stream, batch in self._batches((_streams(keys), times)):
+            stream = jax.device_put(stream)
+            running = [sample.start(stream, batch[sample.pair]) for sample in self._samples]
+            parts.append(np.stack([finish() for finish in running], axis=1))
+        values = np.concatenate(parts, axis=-1)[..., : len(keys)]
+        return {name: table.T for name, table in zip(self.names, values, strict=True)}
+
+    def _batches(self, arrays: Any) -> Iterable[Any]:
+        """Whole batches along the last axis; the final one is filled up from the start."""
+        rows = jax.tree.leaves(arrays)[0].shape[-1]
+        for start in range(0, rows, self.batch_size):
+            index = np.arange(start, start + self.batch_size) % rows
+            yield jax.tree.map(partial(np.take, indices=index, axis=-1), arrays)
+
+
+def _streams(keys: PRNGKeyArray) -> random.Stream:
+    return jax.device_get(random.from_key(keys))
+
+
+def _demography(model: Codivergence) -> demography.Demography:
+    split = model.thetas == "split"
+    return demography.Demography(
+        theta=distribution(model.theta),
+        ancestral_theta=distribution(model.ancestral_prior),
+        size1=distributions.Uniform(0.01, 1.99) if split else None,
+        theta_draws=on_device(np.array(list("012" if split else model.thetas), int)),
+        bottleneck=distribution(model.bottleneck),
+        shared_bottleneck=model.shared_bottleneck,
+        migration=distribution(model.migration),
+        recombination=distribution(model.recombination),
+        rate_shape=distributions.Uniform(1.0, 20.0) if len(model.loci) > 1 else None,
+        time_unit=model.time_unit,
+        shortest_split=model.shortest_split,
+    )
