@@ -117,7 +117,11 @@ def _spread(distances: Array, counts: Counts, sizes: Sizes) -> Spread:
     copies, local_copies, across, inside = jax.lax.fori_loop(0, n1 + n2, compare, zeros)
 
     def mean(values: Array, members: Array, count: Array) -> Array:
-        return jnp.where(members, values, 0).sum(0) / count
+        # In order, so that the rounding does not depend on the shape.
+        terms = jnp.where(members, values, 0)
+        return (
+            jax.lax.fori_loop(1, n1 + n2, lambda tip, total: total + terms[tip], terms[0]) / count
+        )
 
     def entropy(copies: Array, members: Array, count: Array) -> Array:
         return mean(jnp.where(copies == count, 0, jnp.log2(count / copies)), members, count)

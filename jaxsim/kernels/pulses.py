@@ -101,13 +101,6 @@ def draw(
     return count, pick(times, labels)
 
 
-def dispersion(times: Float32[Array, "pairs lanes"]) -> tuple[Array, Array, Array]:
-    """The mean, the sample variance and their ratio Ω, which is exactly 0 for equal times."""
-    offsets = times - times[:1]
-    mean, variance = times[0] + offsets.mean(0), offsets.var(0, ddof=1)
-    return mean, variance, jnp.where(variance == 0, 0, variance / mean)
-
-
 def _spaced(
     stream: random.Stream, count: Count, most: int, time: Uniform, buffer: ArrayLike
 ) -> Array:

@@ -2,8 +2,9 @@
 
 from jaxsim.models.codivergence.data import Alignments
 from jaxsim.models.codivergence.model import Codivergence, Fixed, Sample
+from jaxsim.models.codivergence.partitions import psi_prior
 from jaxsim.models.codivergence.priors import Beta, DirichletProcess, Gamma, Uniform
-from jaxsim.models.codivergence.simulator import CodivergenceSimulator
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator, dispersion
 from jaxsim.models.codivergence.sorting import sort_code_of, sort_statistics
 from jaxsim.models.codivergence.statistics import (
     ALL_STATISTICS,
@@ -23,7 +24,9 @@ __all__ = [
     "Gamma",
     "Sample",
     "Uniform",
+    "dispersion",
     "observed_statistics",
+    "psi_prior",
     "sort_code_of",
     "sort_statistics",
 ]

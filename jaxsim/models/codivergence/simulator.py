@@ -19,8 +19,6 @@ from jaxsim.models.codivergence.priors import bounds, distribution
 from jaxsim.models.codivergence.sampling import FEWEST_LANES, SampleSimulator, on_device
 from jaxsim.models.codivergence.statistics import choose, numbered
 
-_dispersion = jax.jit(pulses.dispersion)
-
 
 @partial(jax.jit, static_argnames="pairs")
 def _pulses(stream: random.Stream, prior: pulses.PulsePrior, pairs: int) -> tuple[Array, Array]:
@@ -33,7 +31,7 @@ class CodivergenceSimulator:
     Args:
         statistics: "default", "all", or names such as "pi.b". Only the Shannon indices, the
             standard deviations and Wakeley's Ψ add to the cost.
-        batch_size: a power of two, on which no result depends.
+        batch_size: a power of two. It can change the last bit of a statistic, but no draw.
     """
 
     def __init__(
@@ -93,7 +91,7 @@ class CodivergenceSimulator:
         values = self.simulate_pairs(keys, tau)
         return {
             "psi": psi,
-            **self.dispersion(tau),
+            **dispersion(tau),
             **dict(zip(self._times, tau.T, strict=True)),
             **dict(
                 zip(
@@ -119,13 +117,6 @@ class CodivergenceSimulator:
         )
         return psi, tau.T
 
-    def dispersion(self, tau: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
-        """`omega`, `mean_tau` and `var_tau` of times given as [row, pair]."""
-        mean, variance, omega = np.concatenate(
-            [_dispersion(part) for part in self._batches(tau.T)], axis=-1
-        )[:, : len(tau)]
-        return {"omega": omega, "mean_tau": mean, "var_tau": variance}
-
     def simulate_pairs(self, keys: PRNGKeyArray, tau: ArrayLike) -> dict[str, NDArray[np.float32]]:
         """Each statistic as [key, sample], given τ that broadcasts to [key, pair].
 
@@ -148,6 +139,22 @@ class CodivergenceSimulator:
         for start in range(0, rows, self.batch_size):
             index = np.arange(start, start + self.batch_size) % rows
             yield jax.tree.map(partial(np.take, indices=index, axis=-1), arrays)
+
+
+def dispersion(tau: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
+    """`omega`, `mean_tau` and `var_tau` of times given as [row, pair].
+
+    In double precision the mean of equal times is exact, so their Ω is exactly 0.
+    """
+    times = np.ascontiguousarray(tau, np.float64)
+    mean = times.mean(1)
+    variance = times.var(1, ddof=1) if times.shape[1] > 1 else np.full_like(mean, np.nan)
+    columns = {
+        "omega": variance / np.where(mean > 0, mean, 1),
+        "mean_tau": mean,
+        "var_tau": variance,
+    }
+    return {name: values.astype(np.float32) for name, values in columns.items()}
 
 
 def _streams(keys: PRNGKeyArray) -> random.Stream:

@@ -66,6 +66,10 @@ def sort_code_of(model: Codivergence, columns: Mapping[str, ArrayLike]) -> int:
             units = values.reshape(-1, len(plan.groups), plan.moments)
             ascending = all((np.diff(units[:, block, 0]) >= 0).all() for block in plan.blocks)
             if ascending and (np.diff(units) <= 0).all():
+                if code == 3 and len(model.loci) == len(model.pairs) > 1:
+                    raise InputError(
+                        "with as many loci as pairs, sort codes 3 and 8 look alike. Give the code."
+                    )
                 return code
     raise InputError(
         f"the table has {width} columns of each statistic, which no sort code makes from "

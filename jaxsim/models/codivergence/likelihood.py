@@ -1,0 +1,167 @@
+"""Each pair's likelihood of its divergence time, learned from simulations of that pair alone.
+
+Times are simulated evenly over the bins of a grid that is wider than the prior, so the network's
+probabilities for the bins are proportional to the likelihood. That serves any prior in the range.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray
+from numpy.typing import NDArray
+
+from jaxsim.abc import runs, training
+from jaxsim.abc.layers import Standardise
+from jaxsim.abc.learned import weights_of, with_weights
+from jaxsim.kernels import random
+from jaxsim.models.codivergence.model import Codivergence
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator
+from jaxsim.models.priors import quantile
+
+BINS = 48
+WIDER = 2
+"""The grid covers the prior on τ stretched by this factor."""
+
+READ = (
+    "pi.b",
+    "pi",
+    "wattTheta",
+    "pi.net",
+    "pi.wPop2",
+    "pi.wPop1",
+    "wattTheta.Pop2",
+    "wattTheta.Pop1",
+)
+STEPS = 16
+"""Log-likelihoods are bytes: so many steps for each unit below a pair's best bin."""
+
+Values = Mapping[str, NDArray]
+"""Each statistic as [row, sample]."""
+
+
+def grid(model: Codivergence) -> NDArray[np.float64]:
+    """The edges of the bins, finer at young times, where likelihoods are sharper."""
+    top = (
+        quantile(model.tau, np.array(1 - 1e-4))
+        if model.fixed_times is None
+        else max(model.fixed_times)
+    )
+    bulk = quantile(model.tau, np.array(0.9)) / top if top and model.fixed_times is None else 1
+    return WIDER * max(top, 1e-6) * np.linspace(0, 1, BINS + 1) ** (1.5 if bulk > 0.5 else 3)
+
+
+def time_at(edges: NDArray, position: NDArray) -> NDArray:
+    """τ at positions from 0 to 1 along the grid."""
+    return np.interp(position, np.linspace(0, 1, len(edges)), edges)
+
+
+def pair_inputs(model: Codivergence, values: Values) -> NDArray[np.float16]:
+    """[row, pair, locus, input], with the statistics as counts of sites; 0 for missing loci."""
+    samples = model.ordered_samples
+    sites = np.array([sample.sites for sample in samples], np.float32)
+    counts = np.nan_to_num(np.stack([values[name] for name in READ], axis=-1)) * sites[:, None]
+    design = np.array(
+        [[1, *np.log([*one.sizes, one.sites, one.ploidy, one.rate, one.kappa])] for one in samples]
+    )
+    design[:, 1:] -= design[:, 1:].mean(axis=0)
+    pair = [model.pairs.index(sample.pair) for sample in samples]
+    place = [pair[:at].count(each) for at, each in enumerate(pair)]
+    inputs = np.zeros(
+        (len(counts), len(model.pairs), max(place) + 1, design.shape[1] + len(READ)), np.float16
+    )
+    inputs[:, pair, place, : design.shape[1]] = design
+    inputs[:, pair, place, design.shape[1] :] = np.arcsinh(2 * counts)
+    return inputs
+
+
+class PairNetwork(eqx.Module):
+    """Reads a pair's loci, each with its design, in any order, and scores the bins."""
+
+    standardise: Standardise
+    locus: eqx.nn.MLP
+    head: eqx.nn.MLP
+
+    def __init__(self, sample: NDArray, key: PRNGKeyArray) -> None:
+        first, second = jax.random.split(key)
+        self.standardise = Standardise(sample[sample[..., 0] > 0])
+        self.locus = eqx.nn.MLP(sample.shape[-1], 96, 96, 1, jax.nn.silu, jax.nn.silu, key=first)
+        self.head = eqx.nn.MLP(96, BINS, 96, 1, jax.nn.silu, key=second)
+
+    def __call__(self, loci: Float[Array, "loci inputs"]) -> Float[Array, "bins"]:
+        states = jax.vmap(lambda locus: self.locus(self.standardise(locus)))(loci)
+        return self.head((loci[:, :1] * states).sum(axis=0) / len(loci) ** 0.5)
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    model: Codivergence
+    edges: NDArray[np.float64]
+    network: PairNetwork
+
+    def __call__(self, values: Values) -> NDArray[np.uint8]:
+        """[row, pair, bin]: how far each bin is below the pair's best, in `STEPS`."""
+        inputs = pair_inputs(self.model, values)
+        scores = training.predict(_AsBytes(self.network), inputs.reshape(-1, *inputs.shape[2:]))
+        return scores.reshape(*inputs.shape[:2], BINS)
+
+    @classmethod
+    def learn(
+        cls, simulator: CodivergenceSimulator, budget: training.Budget, seed: int
+    ) -> "Likelihood":
+        model, edges = simulator.model, grid(simulator.model)
+
+        def examples(keys: PRNGKeyArray) -> tuple[NDArray, NDArray]:
+            position = np.asarray(positions(keys, len(model.pairs)))
+            values = simulator.simulate_pairs(keys, time_at(edges, position))
+            return pair_inputs(model, values), (BINS * position).astype(np.int32)
+
+        root = runs.root_key(seed, runs.Purpose.FIRST_STAGE)
+        inputs, bins = runs.collect(
+            examples, simulator.batch_size, root, [range(budget.rows)], "Simulating pairs"
+        )
+        data = inputs.reshape(-1, *inputs.shape[2:]), bins.ravel()
+        start, order = jax.random.split(
+            jax.random.fold_in(runs.root_key(seed, runs.Purpose.WEIGHTS), 1)
+        )
+
+        def loss(scores: Array, bins: Array) -> Array:
+            return optax.softmax_cross_entropy_with_integer_labels(scores, bins).mean()
+
+        network = PairNetwork(data[0][:50_000], start)
+        return cls(
+            model,
+            edges,
+            training.fit(network, loss, data, budget.epochs, order, "Training on pairs")[0],
+        )
+
+    def pack(self) -> dict[str, NDArray]:
+        weights = {f"pair.{number}": each for number, each in enumerate(weights_of(self.network))}
+        return weights | {"edges": self.edges}
+
+    @classmethod
+    def unpack(cls, model: Codivergence, arrays: Mapping[str, NDArray]) -> "Likelihood":
+        sample = pair_inputs(model, dict.fromkeys(READ, np.zeros((1, len(model.samples)))))[0]
+        weights = [array for name, array in arrays.items() if name.startswith("pair.")]
+        return cls(
+            model, arrays["edges"], with_weights(PairNetwork(sample, jax.random.key(0)), weights)
+        )
+
+
+class _AsBytes(eqx.Module):
+    network: PairNetwork
+
+    def __call__(self, loci: Array) -> Array:
+        scores = self.network(loci)
+        return jnp.minimum(jnp.rint(STEPS * (scores.max() - scores)), 255).astype(jnp.uint8)
+
+
+@eqx.filter_jit
+def positions(keys: PRNGKeyArray, pairs: int) -> Float[Array, "rows pairs"]:
+    """Uniform draws that the simulator's own streams do not touch."""
+    low, high = random.branch(random.from_key(keys), -1)
+    return random.uniform(random.Stream(low[:, None], high[:, None]), jnp.arange(pairs)[None, :])

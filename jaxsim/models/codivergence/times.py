@@ -1,0 +1,98 @@
+"""Which pair has which time, which the pooled summaries do not say.
+
+Each accepted draw starts a Markov chain that keeps its number of pulses, and moves the pairs and
+the pulses' times in the light of the pairs' own likelihoods.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxsim.models.codivergence.likelihood import BINS, STEPS, time_at
+from jaxsim.models.codivergence.model import Codivergence
+from jaxsim.models.priors import DirichletProcess, cumulative, quantile
+
+_CELLS, _SWEEPS = 4 * BINS, 12
+
+
+def sharing(tau: NDArray, weights: NDArray) -> NDArray[np.float64]:
+    """The probability that two pairs split in the same pulse, from times [draw, pair]."""
+    return np.minimum(np.einsum("d,dij->ij", weights, tau[:, :, None] == tau[:, None, :]), 1)
+
+
+def assign(
+    model: Codivergence,
+    edges: NDArray,
+    likelihood: NDArray[np.uint8],
+    tau: NDArray,
+    rng: np.random.Generator,
+) -> NDArray[np.float64]:
+    """Times [draw, pair] from the posterior given each draw's Ψ; `likelihood` is [pair, bin]."""
+    draws, pairs = tau.shape
+    draw = np.arange(draws)
+    borders = time_at(edges, np.linspace(0, 1, _CELLS + 1))
+    centres = [(np.arange(count) + 0.5) / count for count in (_CELLS, BINS)]
+    logs = np.stack([np.interp(*centres, row / -STEPS) for row in likelihood])
+    below = cumulative(model.tau, borders)
+    with np.errstate(divide="ignore"):
+        prior = np.log(np.diff(below))
+
+    # Start with the draw's times given to the pairs in the order of their likeliest ones.
+    ascending = np.sort(tau, axis=1).astype(float)
+    by_age = np.cumsum(np.diff(ascending, axis=1, prepend=-1) > 0, axis=1) - 1
+    times = np.full((draws, by_age.max() + 1), np.inf)
+    times[draw[:, None], by_age] = ascending
+    pulse = by_age[:, np.argsort(np.argsort(logs.argmax(axis=1)))]
+    sizes = (pulse[:, :, None] == np.arange(times.shape[1])).sum(axis=1)
+
+    def choose(scores: NDArray) -> NDArray:
+        return (scores - np.log(rng.standard_exponential(scores.shape, np.float32) + 1e-30)).argmax(
+            axis=-1
+        )
+
+    for _ in range(_SWEEPS):
+        cell = np.clip(np.searchsorted(borders, times) - 1, 0, _CELLS - 1)
+        for pair in range(pairs):
+            other = rng.integers(pairs, size=draws)
+            mine, theirs = cell[draw, pulse[:, pair]], cell[draw, pulse[draw, other]]
+            gain = logs[pair, theirs] + logs[other, mine] - logs[pair, mine] - logs[other, theirs]
+            swap = draw[gain > -rng.standard_exponential(draws)]
+            pulse[swap, pair], pulse[swap, other[swap]] = (
+                pulse[swap, other[swap]],
+                pulse[swap, pair],
+            )
+
+            sizes[draw, pulse[:, pair]] -= 1
+            moved = choose(_attraction(model, sizes) + logs[pair, cell])
+            pulse[:, pair] = np.where(sizes[draw, pulse[:, pair]] > 0, moved, pulse[:, pair])
+            sizes[draw, pulse[:, pair]] += 1
+        for number in range(times.shape[1]):
+            rows = draw[sizes[:, number] > 0]
+            chosen = choose((pulse[rows] == number) @ logs + prior)
+            new = np.interp(
+                rng.uniform(below[chosen], below[chosen + 1]), *_inverse(model, borders)
+            )
+            clear = (
+                np.abs(np.delete(times[rows], number, axis=1) - new[:, None]) > model.buffer
+            ).all(axis=1)
+            times[rows[clear], number] = new[clear]
+    return np.take_along_axis(times, pulse, axis=1)
+
+
+def _inverse(model: Codivergence, borders: NDArray) -> tuple[NDArray, NDArray]:
+    levels = np.union1d(cumulative(model.tau, borders), [0.0])
+    return levels, np.minimum(quantile(model.tau, levels), borders[-1])
+
+
+def _attraction(model: Codivergence, sizes: NDArray) -> NDArray:
+    """The log prior odds of one more pair joining each pulse; empty places are no pulses."""
+    size = np.maximum(sizes, 1)
+    if isinstance(model.pulses, DirichletProcess) and not model.pulses.psi_only:
+        odds = size
+    elif model.pulses == "partitions":
+        alike = np.zeros((len(sizes), sizes.max() + 3))
+        np.add.at(alike, (np.arange(len(sizes))[:, None], sizes), 1)
+        same, larger = (np.take_along_axis(alike, size + step, axis=1) for step in (0, 1))
+        odds = (size + 1) * (larger + 1) / np.maximum(same, 1)
+    else:
+        odds = (size + 1) / size
+    return np.where(sizes > 0, np.log(odds), -np.inf)
