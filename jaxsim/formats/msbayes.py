@@ -72,9 +72,7 @@ def read_config(path: Path, dialect: Dialect | None = None) -> Codivergence:
     dialect = _dialect(config, dialect)
     settings = _msbayes(config) if dialect == "msbayes" else _dpp_msbayes(config)
     samples = [_sample(config, *row) for row in config.tables["SAMPLE_TBL"]]
-    if config.whole("constrain") and "1" in config.digits(
-        "subParamConstrain", "[01]{9}", "nine flags of 0 or 1"
-    ):
+    if config.whole("constrain"):
         samples = _constrained(
             config, samples, settings["theta"].high if dialect == "msbayes" else 1.0
         )
@@ -176,7 +174,7 @@ def _scan(path: Path) -> _Config:
 
 def _set(config: _Config, number: int, line: str) -> None:
     place = f"{config.path}, line {number}"
-    name, equals, value = (part.strip() for part in line.partition("="))
+    name, equals, value = (part.strip().strip('"') for part in line.partition("="))
     if not equals:
         raise InputError(
             f"{place}: expected 'key = value'. "
@@ -316,6 +314,12 @@ def _sample(config: _Config, number: int, line: str) -> Sample:
 
 def _constrained(config: _Config, samples: list[Sample], ancestral_unit: float) -> list[Sample]:
     """The samples with the flagged columns of the constraint table, which are those of `Fixed`."""
+    flags = config.digits("subParamConstrain", "[01]{9}", "nine flags of 0 or 1")
+    if "1" not in flags:
+        logger.warning(
+            "%s: subParamConstrain flags no column, so nothing is fixed.", config.place("constrain")
+        )
+        return samples
     rows = config.tables.get("CONSTRAIN", [])
     if len(rows) != len(samples):
         raise InputError(
@@ -331,7 +335,7 @@ def _constrained(config: _Config, samples: list[Sample], ancestral_unit: float) 
                 f"{place}: {len(fields)} columns. "
                 f"A constraint has 9: {', '.join(Fixed.model_fields)}."
             )
-        columns = zip(Fixed.model_fields, fields, config.text("subParamConstrain"), strict=True)
+        columns = zip(Fixed.model_fields, fields, flags, strict=True)
         values = {
             name: _number(text, f"{place}: {name}") for name, text, flag in columns if flag == "1"
         }

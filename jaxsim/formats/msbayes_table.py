@@ -115,11 +115,19 @@ def read_table(path: Path, statistics: str | Iterable[str] = "all") -> Iterator[
             null_values=["", "NA", *names],
         )
         with csv.open_csv(path, csv.ReadOptions(block_size=2**23), parsing, conversion) as reader:
+            count = 0
             for batch in reader:
                 rows = batch.filter(batch["PRI.Psi"].is_valid())
+                if rows["PRI.E.t"].null_count or batch["PRI.E.t"].null_count != len(batch) - len(
+                    rows
+                ):
+                    raise InputError(f"{path}: a row lacks PRI.Psi or PRI.E.t. Remove it.")
+                count += len(rows)
                 yield from_layout(
                     {name: rows[name].to_numpy(zero_copy_only=False) for name in names}
                 )
+        if not count:
+            raise InputError(f"{path}: the table has no rows. Check that msBayes finished.")
     except (pa.ArrowInvalid, OSError) as error:
         raise InputError(
             f"{path}: {str(error)[:160]}. Check that the table is whole and tab-separated."

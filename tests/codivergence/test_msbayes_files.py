@@ -127,11 +127,14 @@ def test_a_chosen_dialect_ignores_the_keys_of_the_other(config, caplog):
     assert model.tau == Gamma(shape=3, scale=2) and "ignores upperTheta" in caplog.text
 
 
-def test_only_flagged_constraints_apply(config):
+def test_only_flagged_constraints_apply(config, caplog):
     model = read_config(write(config, CONFIG + CONSTRAINTS))
     assert model.samples[1].fixed == Fixed(tau=1.5, theta=0.02, ancestral_theta=0.005)
     switched_off = CONSTRAINTS.replace("constrain = 1", "constrain = 0")
     assert read_config(write(config, CONFIG + switched_off)).fixed_times is None
+    unflagged = CONSTRAINTS.replace("100001010", "000000000")
+    assert read_config(write(config, CONFIG + unflagged)).fixed_times is None
+    assert "nothing is fixed" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -327,6 +330,8 @@ def test_joined_and_gzipped_tables_with_final_tabs_are_read(layout, tmp_path):
     [
         (lambda text: text[:-12], "whole and tab-separated"),
         (lambda text: text.replace("\t", ","), "no column PRI.Psi"),
+        (lambda text: text.splitlines(keepends=True)[0], "has no rows"),
+        (lambda text: text.replace("1.3", ""), "a row lacks"),
     ],
 )
 def test_a_damaged_table_is_refused(layout, tmp_path, damage, message):

@@ -13,7 +13,7 @@ from jaxsim.errors import InputError
 from jaxsim.kernels import ancestry, bitsets, demography, loci, polymorphism, random
 from jaxsim.models.capacity import bucket, in_chunks, take, until_all_fit
 from jaxsim.models.codivergence.model import Codivergence, Sample
-from jaxsim.models.codivergence.priors import bounds
+from jaxsim.models.codivergence.priors import bounds, mean
 from jaxsim.models.codivergence.statistics import evaluate, needs_distances, room_for
 
 FEWEST_LANES = 16
@@ -38,6 +38,18 @@ def on_device(values: Any) -> Any:
         return array.astype({"f": np.float32, "i": np.int32}.get(array.dtype.kind, array.dtype))
 
     return jax.device_put(jax.tree.map(convert, values))
+
+
+def _cost(model: Codivergence, sample: Sample, sites: int, layout: loci.Layout) -> float:
+    """Rough CPU seconds for one simulation, from the mutations and recombinations to expect."""
+    tips = sum(sample.sizes)
+    length = (
+        mean(model.theta) * sample.ploidy * np.log(tips) + 2 * mean(model.tau) * model.time_unit
+    )
+    seconds = 5e-7 + 3e-8 * tips + 1.5e-8 * sites * sample.rate * length * (1 + layout.pairwise)
+    if layout.graph is not None:
+        seconds += 1e-5 + 2e-6 * (mean(model.recombination) * sites) ** 2
+    return float(seconds)
 
 
 class SampleSimulator:
@@ -81,6 +93,7 @@ class SampleSimulator:
         # Graphs differ more in cost than trees, so fewer of them share a loop.
         group = max(lanes // (32 if graph is None else 128), FEWEST_LANES)
         self.layout = loci.Layout(tips, group, needs_distances(names), occurs("migration"), graph)
+        self.cost = _cost(model, sample, sample.sites, self.layout)
 
     def start(
         self, stream: random.Stream, tau: NDArray[np.float32]

@@ -1,7 +1,7 @@
 """Draws from the co-divergence prior, reduced to statistics."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -71,6 +71,11 @@ class CodivergenceSimulator:
         }
 
     @property
+    def cost(self) -> float:
+        """Rough CPU seconds for one row."""
+        return sum(sample.cost for sample in self._samples)
+
+    @property
     def parameters(self) -> list[Parameter]:
         """Ψ, Ω, the mean and variance of τ, and each pair's τ. One pair has no Ω or variance."""
         fixed, pairs = self.model.fixed_times, len(self.model.pairs)
@@ -78,17 +83,28 @@ class CodivergenceSimulator:
         possible = 1 + np.flatnonzero(psi_prior(self.model))
         factor = pairs / (pairs - 1) if pairs > 1 else math.nan
         parameters = [
-            Parameter("psi", int(possible[0]), int(possible[-1]), discrete=True),
+            Parameter(
+                "psi",
+                int(possible[0]),
+                int(possible[-1]),
+                discrete=True,
+                capped=bool(possible[-1] < pairs),
+            ),
             Parameter("omega", 0, factor * (high - low)),
             Parameter("mean_tau", low, high),
-            Parameter("var_tau", 0, factor * (high - low) ** 2 / 4),
-            *(Parameter(name, low, high) for name in self._times),
+            Parameter("var_tau", 0, factor * (high - low) ** 2 / 4, minor=True),
+            *(Parameter(name, low, high, minor=True) for name in self._times),
         ]
         return [parameter for parameter in parameters if not math.isnan(parameter.high)]
 
     def simulate(self, keys: PRNGKeyArray) -> dict[str, NDArray]:
         psi, tau = self.draw_pulses(keys)
-        values = self.simulate_pairs(keys, tau)
+        return self.columns(psi, tau, self.simulate_pairs(keys, tau))
+
+    def columns(
+        self, psi: NDArray, tau: NDArray, values: Mapping[str, NDArray]
+    ) -> dict[str, NDArray]:
+        """The table's columns from the results of `draw_pulses` and `simulate_pairs`."""
         return {
             "psi": psi,
             **dispersion(tau),
