@@ -1,14 +1,15 @@
 """What the engine needs to know about a model."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
-from jaxtyping import PRNGKeyArray
-from numpy.typing import ArrayLike
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+from numpy.typing import ArrayLike, NDArray
 
-Columns = Mapping[str, ArrayLike]
+Columns = Mapping[str, NDArray]
 """Named columns with one value for each simulation."""
 
 
@@ -20,6 +21,9 @@ class Parameter:
         low, high: the bounds of its prior, which adjusted draws never leave.
         discrete: whether it gets a probability for each value in place of an adjustment.
         log: whether it is learned and adjusted on the logarithmic scale.
+        minor: whether it is reported without getting a summary of its own, as befits a nuisance.
+        capped: whether `high` is the prior's choice, and not the most that can exist.
+        labels: names for the values 0, 1, ... of a discrete parameter that has no order.
     """
 
     name: str
@@ -27,6 +31,21 @@ class Parameter:
     high: float = math.inf
     discrete: bool = False
     log: bool = False
+    minor: bool = False
+    capped: bool = True
+    labels: tuple[str, ...] = ()
+
+    @property
+    def varies(self) -> bool:
+        return self.low < self.high
+
+    def on_scale(self, values: ArrayLike) -> NDArray[np.float64]:
+        """The values, or their logarithms."""
+        values = np.asarray(values, float)
+        return np.log(values) if self.log else values
+
+    def off_scale(self, values: ArrayLike) -> NDArray[np.float64]:
+        return np.exp(values) if self.log else np.asarray(values, float)
 
 
 class Simulator(Protocol):
@@ -42,10 +61,29 @@ class Simulator(Protocol):
 
     @property
     def batch_size(self) -> int:
-        """The number of keys that `simulate` gets in every call, so that it compiles once."""
+        """The number of keys that `simulate` gets in a call, unless memory runs out."""
+
+    @property
+    def cost(self) -> float:
+        """Rough CPU seconds for one row. It sizes shards and default runs."""
 
     def describe(self) -> dict[str, Any]:
         """Everything that the columns depend on, apart from the keys, as JSON values."""
 
     def simulate(self, keys: PRNGKeyArray) -> Columns:
         """One row for each key, which depends on that key alone. Called from several threads."""
+
+
+Features = Any
+"""A pytree of arrays whose first axis runs over simulations."""
+
+
+@runtime_checkable
+class Featured(Protocol):
+    """A simulator that offers a network more to read than its statistics."""
+
+    def simulate_features(self, keys: PRNGKeyArray) -> tuple[Columns, Features]:
+        """The rows that `simulate` gives, and their features."""
+
+    def encoder(self, sample: Features, outputs: int, key: PRNGKeyArray) -> Callable[[Any], Array]:
+        """An untrained equinox module from one row's features to `outputs` numbers."""

@@ -1,0 +1,148 @@
+"""Whether the model can produce the data, and whether the prior held the answer back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from jaxsim.abc import rejection
+from jaxsim.abc.posterior import Marginal, Posterior
+from jaxsim.abc.summaries import Scaling
+
+LEVEL = 0.01
+"""A fit with a smaller p-value is not adequate."""
+
+_NEIGHBOURS, _KNOTS = 10, 512
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """The check of fit for one data set.
+
+    Attributes:
+        p_value: the share of held-out simulations that lie as far from their nearest neighbours.
+        misfits: statistics that differ most from those neighbours', in standard deviations.
+        simulated, observed: the first two principal components of the statistics.
+    """
+
+    p_value: float
+    misfits: Mapping[str, float]
+    simulated: NDArray
+    observed: NDArray
+
+    def __repr__(self) -> str:
+        return f"<Fit: {'adequate' if self.adequate else 'poor'}, p = {self.p_value:.2g}>"
+
+    @property
+    def adequate(self) -> bool:
+        return self.p_value >= LEVEL
+
+    def to_json(self) -> dict[str, Any]:
+        return {"p_value": self.p_value, "adequate": self.adequate, "misfits": dict(self.misfits)}
+
+
+def check_fit(simulated: NDArray, observed: NDArray, names: Sequence[str]) -> list[Fit]:
+    """Test each observed row of statistics against draws from the prior.
+
+    Statistics become normal scores and are decorrelated, so that an unusual combination stands
+    out as much as an extreme value. No learned summary is involved.
+    """
+    usable = Scaling.fit([simulated], observed).usable
+    # A statistic that never varies says nothing, unless the data differ from it.
+    broken = (
+        ~usable
+        & np.isfinite(observed)
+        & np.isfinite(simulated).all(axis=0)
+        & (np.ptp(simulated, axis=0) == 0)
+        & (observed != simulated[0])
+    )
+    held = min(len(simulated) // 3, 1999)
+    targets, pool = np.vstack([observed, simulated[:held]])[:, usable], simulated[held:, usable]
+    knots = np.nanquantile(
+        pool[:10_000], (np.arange(_KNOTS) + 0.5) / _KNOTS, axis=0, method="nearest"
+    )
+    targets, pool = _normal_scores(targets, knots), _normal_scores(pool, knots)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(pool.T)))
+    whiten = (axes / np.sqrt(np.maximum(variances, 0) + 0.01)).astype(np.float32)
+    near = pool[rejection.nearest([pool @ whiten], targets @ whiten, min(_NEIGHBOURS, len(pool)))]
+    distances = np.linalg.norm((targets[:, None] - near) @ whiten, axis=2).mean(axis=1)
+    residuals = targets - near.mean(axis=1)
+    scores = residuals / np.maximum(residuals[len(observed) :].std(axis=0), 1e-3)
+    plane, kept = axes[:, [-1, -min(2, len(axes))]], np.array(names)[usable]
+
+    def one(row: int) -> Fit:
+        farther = 0 if broken[row].any() else np.sum(distances[len(observed) :] >= distances[row])
+        p_value = float((1 + farther) / (1 + held))
+        worst = np.argsort(-np.abs(scores[row]))[:8]
+        worst = worst[np.abs(scores[row, worst]) >= min(3, np.abs(scores[row]).max())]
+        misfits = {
+            str(names[k]): 99.0 * float(np.sign(observed[row, k] - simulated[0, k]))
+            for k in np.flatnonzero(broken[row])
+        }
+        misfits |= {str(kept[k]): float(scores[row, k]) for k in worst}
+        return Fit(
+            p_value, misfits if p_value < 0.05 else {}, pool[:3000] @ plane, targets[row] @ plane
+        )
+
+    return [one(row) for row in range(len(observed))]
+
+
+def _normal_scores(values: NDArray, knots: NDArray) -> NDArray[np.float32]:
+    """Scores by rank among the knots, which go on linearly beyond them."""
+    levels = (np.arange(len(knots)) + 0.5) / len(knots)
+    scores = np.empty(values.shape, np.float32)
+    for column, points in enumerate(np.nan_to_num(knots).T):
+        distinct, index = np.unique(points, return_inverse=True)
+        middles = ndtri(np.bincount(index, levels) / np.bincount(index))
+        x = values[:, column]
+        beyond = np.nan_to_num((x - np.clip(x, points[0], points[-1])) / max(points.std(), 1e-30))
+        inner = np.interp(x, distinct, middles) + np.clip(beyond, -100, 100) * (len(distinct) > 1)
+        scores[:, column] = np.nan_to_num(inner, nan=-4.0)
+    return scores
+
+
+def predictive(posterior: Posterior, observed: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+    """Each statistic against the accepted simulations, which are posterior predictive draws."""
+    found = {}
+    for name, value in observed.items():
+        draws = posterior.accepted[name]
+        defined = np.isfinite(draws) & (posterior.weights > 0)
+        if np.isfinite(value) and defined.any():
+            draws, weights = (
+                draws[defined],
+                posterior.weights[defined] / posterior.weights[defined].sum(),
+            )
+            tail = min(weights @ (draws <= value), weights @ (draws >= value))
+            low, middle, high = np.quantile(
+                draws, [0.025, 0.5, 0.975], weights=weights, method="inverted_cdf"
+            ).tolist()
+            found[name] = {
+                "observed": value,
+                "median": middle,
+                "interval95": [low, high],
+                "p_value": min(2 * float(tail), 1.0),
+            }
+    return found
+
+
+def edges(prior: Mapping[str, Marginal], posterior: Posterior) -> dict[str, str]:
+    """The parameters whose posterior piles up at a bound that the prior chose: "lower" or "upper"."""
+    found = {}
+    for name, before in prior.items():
+        parameter, after = before.parameter, posterior[name]
+        if parameter.minor or parameter.labels or not parameter.varies:
+            continue
+        if parameter.discrete:
+            at_top = (
+                after.mode >= before.values.max() and after.probability(before.values.max()) > 0.4
+            )
+            upper, lower = at_top, False
+        else:
+            upper = after.probability(before.quantile(0.95)) > 0.2
+            lower = parameter.low > 0 and after.probability(high=before.quantile(0.05)) > 0.2
+        if (upper and parameter.capped) or lower:
+            found[name] = "lower" if lower else "upper"
+    return found

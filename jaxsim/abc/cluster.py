@@ -1,0 +1,65 @@
+"""Simulating shards on the workers of a Dask scheduler. Only the client needs the table's disk."""
+
+import collections
+import functools
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from jaxsim.abc import tabulation
+from jaxsim.abc.protocol import Simulator
+from jaxsim.errors import InputError
+
+Rebuild = Callable[[dict[str, Any]], Any]
+
+
+def source(address: str, rebuild: Rebuild) -> tabulation.Source:
+    """`tabulation.stream` by way of a scheduler. `rebuild` makes a simulator from its description."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask. Install it with: pip install distributed"
+        ) from None
+
+    def stream(
+        simulator: Simulator, seed: int, spans: list[range]
+    ) -> Iterator[tuple[range, pa.Table]]:
+        record = json.dumps(tabulation.make_record(simulator, seed))
+        try:
+            client = distributed.Client(address, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--scheduler: no scheduler answers at {address}. Start one with `dask scheduler`."
+            ) from error
+        with client:
+            pending: collections.deque = collections.deque()
+            for span in spans:
+                pending.append(client.submit(_shard, rebuild, record, span, pure=False))
+                while len(pending) > 2 * max(sum(client.nthreads().values()), 2):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    return stream
+
+
+@functools.lru_cache(maxsize=4)
+def _simulator(rebuild: Rebuild, text: str) -> Simulator:
+    record = json.loads(text)
+    simulator = rebuild(record["config"])
+    ours = tabulation.make_record(simulator, record["seed"])
+    if (
+        ours["streams"] != record["streams"]
+        or ours["versions"]["jaxsim"] != record["versions"]["jaxsim"]
+    ):
+        raise InputError(
+            "A worker has other versions of jaxsim or jax than this machine. Install the same."
+        )
+    return simulator
+
+
+def _shard(rebuild: Rebuild, record: str, span: range) -> tuple[range, pa.Table]:
+    return next(tabulation.stream(_simulator(rebuild, record), json.loads(record)["seed"], [span]))

@@ -1,0 +1,175 @@
+"""Summaries learned by a network, which predicts each parameter from a simulator's features."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, PRNGKeyArray
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from jaxsim.abc import runs, training
+from jaxsim.abc.layers import Perceptron
+from jaxsim.abc.protocol import Columns, Featured, Features, Parameter, Simulator
+from jaxsim.abc.summaries import informative, matrix
+from jaxsim.abc.training import Budget, Curve, Network
+from jaxsim.errors import InputError
+from jaxsim.rows import take
+
+_MOST_LEVELS = 200
+FEWEST_ROWS = 1000
+
+
+def with_features(simulator: Simulator) -> Callable[[PRNGKeyArray], tuple[Columns, Features]]:
+    """A simulator's rows with its own features, or else with its statistics as features."""
+
+    def from_statistics(keys: PRNGKeyArray) -> tuple[Columns, Features]:
+        columns = simulator.simulate(keys)
+        return columns, matrix(columns, simulator.statistics)
+
+    return simulator.simulate_features if isinstance(simulator, Featured) else from_statistics
+
+
+def encoder(simulator: Simulator) -> Callable[[Features, int, PRNGKeyArray], Network]:
+    return simulator.encoder if isinstance(simulator, Featured) else Perceptron
+
+
+@dataclass(frozen=True)
+class Head:
+    """How one parameter is predicted: by a score for each of its levels, or else as a z-score."""
+
+    name: str
+    log: bool
+    ordered: bool
+    levels: list[float]
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, parameter: Parameter, values: NDArray) -> "Head":
+        levels = np.unique(values).tolist() if parameter.discrete else []
+        scaled = parameter.on_scale(values)
+        moments = float(scaled.mean()), float(scaled.std()) or 1.0
+        levels = levels if 2 <= len(levels) <= _MOST_LEVELS else []
+        return cls(parameter.name, parameter.log, not parameter.labels, levels, *moments)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) or 1
+
+    def target(self, values: NDArray) -> NDArray:
+        if self.levels:
+            return np.searchsorted(self.levels, values).astype(np.int32)
+        return (((np.log(values) if self.log else values) - self.centre) / self.spread).astype(
+            np.float32
+        )
+
+    def loss(self, outputs: Array, target: Array) -> Array:
+        """The negative log-likelihood, so that parameters weigh in by what is known of them."""
+        if self.levels:
+            return optax.softmax_cross_entropy_with_integer_labels(outputs, target).mean()
+        return jnp.log(jnp.mean((outputs[:, 0] - target) ** 2) + 1e-3) / 2
+
+    def summaries(self, outputs: NDArray) -> NDArray:
+        """Predicted means, and for a count also the chance of its lowest value.
+
+        Discrete parameters count double in distances, because no adjustment follows for them.
+        """
+        if not self.levels:
+            return outputs
+        chances = softmax(outputs, axis=1)
+        if not self.ordered:
+            return 4 * chances
+        mean = (chances @ np.array(self.levels) - self.centre) / self.spread
+        return 2 * np.stack([mean, 2 * chances[:, 0]], axis=1)
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A trained network. Calling it turns features into summaries."""
+
+    network: Network
+    heads: Sequence[Head]
+    curve: Curve
+    rows: int
+
+    def __call__(self, features: Features) -> NDArray[np.float32]:
+        parts = _by_head(self.heads, training.predict(self.network, features))
+        return np.hstack([head.summaries(part) for head, part in parts], dtype=np.float32)
+
+    def pack(self) -> tuple[dict[str, Any], list[NDArray]]:
+        """Settings as JSON values, and weights."""
+        heads = [dataclasses.asdict(head) for head in self.heads]
+        settings = {"heads": heads, "curve": dataclasses.asdict(self.curve), "rows": self.rows}
+        return settings, weights_of(self.network)
+
+    @classmethod
+    def unpack(
+        cls,
+        settings: dict[str, Any],
+        weights: list[NDArray],
+        simulator: Simulator,
+        sample: Features,
+    ) -> "Learned":
+        heads = [Head(**head) for head in settings["heads"]]
+        blank = encoder(simulator)(sample, sum(head.width for head in heads), jax.random.key(0))
+        return cls(
+            with_weights(blank, weights), heads, Curve(**settings["curve"]), settings["rows"]
+        )
+
+
+def weights_of(network: Network) -> list[NDArray]:
+    return [np.asarray(leaf) for leaf in jax.tree.leaves(eqx.filter(network, eqx.is_array))]
+
+
+def with_weights(network: Network, weights: list[NDArray]) -> Network:
+    arrays, rest = eqx.partition(network, eqx.is_array)
+    if [leaf.shape for leaf in jax.tree.leaves(arrays)] != [each.shape for each in weights]:
+        raise InputError("The saved weights do not fit this design. Train the summaries again.")
+    return eqx.combine(
+        jax.tree.unflatten(jax.tree.structure(arrays), map(jnp.asarray, weights)), rest
+    )
+
+
+def _by_head(heads: Sequence[Head], outputs: Any) -> list[tuple[Head, Any]]:
+    ends = np.cumsum([head.width for head in heads])
+    return [
+        (head, outputs[:, end - head.width : end]) for head, end in zip(heads, ends, strict=True)
+    ]
+
+
+def learn(simulator: Simulator, budget: Budget, seed: int) -> Learned:
+    """Simulate rows that serve nothing else, and train a network on them."""
+    parameters, simulate = informative(simulator.parameters), with_features(simulator)
+
+    def examples(keys: PRNGKeyArray) -> tuple[Features, Columns]:
+        columns, features = simulate(keys)
+        return features, {each.name: columns[each.name] for each in parameters}
+
+    rows, root = max(budget.rows, FEWEST_ROWS), runs.root_key(seed, runs.Purpose.TRAINING)
+    features, truth = runs.collect(
+        examples, simulator.batch_size, root, [range(rows)], "Simulating to train"
+    )
+    heads = [Head.of(each, truth[each.name]) for each in parameters]
+
+    def loss(outputs: Array, targets: dict[str, Array]) -> Array:
+        return sum(
+            (head.loss(part, targets[head.name]) for head, part in _by_head(heads, outputs)),
+            jnp.zeros(()),
+        )
+
+    start, order = jax.random.split(runs.root_key(seed, runs.Purpose.WEIGHTS))
+    network = encoder(simulator)(
+        take(features, slice(8192)), sum(head.width for head in heads), start
+    )
+    targets = {head.name: head.target(truth[head.name]) for head in heads}
+    network, curve = training.fit(
+        network, loss, (features, targets), budget.epochs, order, "Training"
+    )
+    return Learned(network, heads, curve, rows)

@@ -1,0 +1,186 @@
+"""From a table with summaries, and the summaries of data, to posteriors."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxsim.abc import adjustment, rejection
+from jaxsim.abc.posterior import Marginal, Posterior
+from jaxsim.abc.protocol import Columns, Parameter
+from jaxsim.abc.table import Table
+from jaxsim.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+Adjustment = Literal["bounded", "plain", "neural", "none"]
+View = Callable[[Columns], Columns]
+_FEWEST_DRAWS = 10
+_CACHE_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """Which simulations to keep: the nearest `count`, the nearest `share`, or all within `radius`.
+
+    With none of them, the nearest 0.5%, but at most 1,000, and 250 if the table allows.
+    """
+
+    count: int | None = None
+    share: float | None = None
+    radius: float | None = None
+
+    def __post_init__(self) -> None:
+        given = [value for value in (self.count, self.share, self.radius) if value is not None]
+        if len(given) > 1:
+            raise InputError("Give only one of --accept, --tolerance and --radius.")
+        if not all(value > 0 for value in given) or (self.share or 0) > 1:
+            raise InputError("--accept and --radius should be above 0, and --tolerance in (0, 1].")
+
+    def of(self, rows: int) -> int:
+        usual = min(max(rows // 200, min(250, rows // 20), min(50, rows // 2)), 1000)
+        count = self.count or (math.floor(self.share * rows + 1e-9) if self.share else usual)
+        if not _FEWEST_DRAWS <= count <= rows:
+            raise InputError(
+                f"{count:,} of {rows:,} simulations would be accepted, but it should be from"
+                f" {_FEWEST_DRAWS} to all of them. Change -n, --accept or --tolerance."
+            )
+        return count
+
+
+class Blocks:
+    """A matrix with a row for each of a table's; kept in memory if small, else made on each pass."""
+
+    def __init__(self, make: Callable[[], Iterable[NDArray]], rows: int) -> None:
+        self._make, self._rows = make, rows
+        self._kept: list[NDArray] | None = None
+
+    def __iter__(self) -> Iterator[NDArray]:
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept = []
+        for block in self._make():
+            if block[0].nbytes * self._rows <= _CACHE_BYTES:
+                kept.append(block)
+            yield block
+        self._kept = kept or None
+
+    def take(self, positions: NDArray[np.integer]) -> NDArray:
+        """The rows at ascending positions."""
+        parts, offset = [], 0
+        for block in self:
+            first, last = np.searchsorted(positions, [offset, offset + len(block)])
+            parts.append(block[positions[first:last] - offset])
+            offset += len(block)
+        return np.concatenate(parts)
+
+
+def unchanged(value: Any) -> Any:
+    return value
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A table and its summaries.
+
+    Attributes:
+        view: rearranges the table's columns, as by sorting, before they are used.
+        scale: turns the blocks into the coordinates in which distances are measured.
+    """
+
+    table: Table
+    parameters: Sequence[Parameter]
+    blocks: Blocks
+    view: View = unchanged
+    scale: Callable[[NDArray], NDArray] = unchanged
+    acceptance: Acceptance = Acceptance()
+    adjust: Adjustment = "bounded"
+
+    def posteriors(
+        self,
+        summaries: NDArray,
+        only: Sequence[Parameter] | None = None,
+        own_rows: NDArray | None = None,
+    ) -> Iterator[Posterior]:
+        """The posterior for each row of summaries.
+
+        Args:
+            only: the parameters wanted, which saves reading the other columns.
+            own_rows: for summaries taken from the table, their positions, to be left out.
+        """
+        own_rows = np.full(len(summaries), -1) if own_rows is None else own_rows
+        targets = self.scale(summaries)
+        if self.acceptance.radius is None:
+            counts = np.full(len(targets), self.acceptance.of(len(self.table)))
+        else:
+            counts = rejection.count_within(
+                map(self.scale, self.blocks), targets, self.acceptance.radius
+            )
+            if only is None and counts.min() < _FEWEST_DRAWS:
+                raise InputError(
+                    f"Only {counts.min()} simulations lie within --radius {self.acceptance.radius:g}."
+                    " Raise it or -n, or use --accept."
+                )
+            counts = np.maximum(counts, min(_FEWEST_DRAWS, len(self.table)))
+        step = max(2**25 // (counts.max() * (targets.shape[1] + 8)), 1)
+        for start in range(0, len(targets), step):
+            part = slice(start, start + step)
+            yield from self._together(targets[part], counts[part], own_rows[part], only)
+
+    def _together(
+        self, targets: NDArray, counts: NDArray, own_rows: NDArray, only: Sequence[Parameter] | None
+    ) -> Iterator[Posterior]:
+        # The search is in float32, so a few spare rows are kept for an exact ranking.
+        spare = min(counts.max() + 16, len(self.table))
+        found = np.sort(rejection.nearest(map(self.scale, self.blocks), targets, spare), axis=1)
+        positions, places = np.unique(found, return_inverse=True)
+        summaries = self.scale(self.blocks.take(positions))
+        if only is None:
+            columns = self.view(self.table.take(positions))
+        else:
+            columns = self.table.take(positions, [each.name for each in only])
+        for target, count, own, place in zip(
+            targets, counts, own_rows, places.reshape(found.shape), strict=True
+        ):
+            place = place[positions[place] != own]
+            offsets = summaries[place].astype(float) - target
+            distances = np.linalg.norm(offsets, axis=1)
+            order = np.argsort(distances, kind="stable")[:count]
+            draws = {name: column[place[order]] for name, column in columns.items()}
+            parameters = [each for each in only or self.parameters if each.name in draws]
+            marginals, weights = self._adjusted(parameters, draws, offsets[order], distances[order])
+            yield Posterior(marginals, draws, positions[place[order]], distances[order], weights)
+
+    def _adjusted(
+        self, parameters: Sequence[Parameter], draws: Columns, offsets: NDArray, distances: NDArray
+    ) -> tuple[dict[str, Marginal], NDArray]:
+        offsets = adjustment.restandardise(offsets)
+        equal = np.full(len(offsets), 1 / len(offsets))
+        continuous = [each for each in parameters if each.varies and not each.discrete]
+        values, weights = draws, equal
+        if self.adjust in ("bounded", "neural"):
+            weights = adjustment.epanechnikov(distances)
+            values = {**draws, **adjustment.bounded(continuous, draws, offsets, weights)}
+        elif self.adjust == "plain" and continuous and offsets.shape[1] < len(offsets):
+            kernel = adjustment.epanechnikov(np.linalg.norm(offsets, axis=1))
+            values = {**draws, **adjustment.plain(continuous, draws, offsets, kernel)}
+
+        def marginal(parameter: Parameter) -> Marginal:
+            column = values[parameter.name]
+            if self.adjust == "neural" and parameter.discrete and np.ptp(column) > 0:
+                return Marginal(parameter, column, adjustment.neural(column, offsets, weights))
+            return Marginal(parameter, column, weights)
+
+        return {each.name: marginal(each) for each in parameters}, weights
+
+    def prior(self) -> dict[str, Marginal]:
+        """The prior, as the table's first rows sample it."""
+        head, present = self.table.slice(0, 200_000), self.table.names
+        known = [each for each in self.parameters if each.name in present]
+        columns = head.columns([each.name for each in known])
+        return {each.name: Marginal.unweighted(each, columns[each.name]) for each in known}

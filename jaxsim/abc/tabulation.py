@@ -1,0 +1,175 @@
+"""Making reference tables, shard by shard, so that a run can be resumed, extended and shared."""
+
+import importlib.metadata
+import json
+import logging
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+from jaxtyping import PRNGKeyArray
+
+from jaxsim.abc import runs, table
+from jaxsim.abc.protocol import Columns, Simulator
+from jaxsim.abc.table import Shard, Table
+from jaxsim.errors import InputError
+from jaxsim.files import atomically, claim
+from jaxsim.progress import progress
+
+logger = logging.getLogger(__name__)
+
+MOST_ROWS = 2**31 - 2**20
+Function = Callable[[PRNGKeyArray], Columns]
+Source = Callable[[Simulator, int, list[range]], Iterator[tuple[range, pa.Table]]]
+"""Gives the rows of a seed in each span, in order."""
+
+
+def versions() -> dict[str, str]:
+    return {"jaxsim": importlib.metadata.version("jaxsim-phylo"), "jax": jax.__version__}
+
+
+def make_record(simulator: Simulator, seed: int) -> dict[str, Any]:
+    probe = jax.random.key_data(runs.row_keys(runs.root_key(seed, runs.Purpose.TABLE), 0, 1))
+    # A shard is about ten seconds of one core's work, and at most 32 MB.
+    rows = min(10 / simulator.cost, 2**23 / len(simulator.statistics), 2**16)
+    return {
+        "format": table.FORMAT,
+        "config": table.json_values(simulator.describe()),
+        "seed": seed,
+        "streams": np.asarray(probe)[0].tolist(),
+        "shard_rows": 2 ** max(int(math.log2(rows)), 8),
+        "versions": versions(),
+    }
+
+
+def stream(
+    simulator: Simulator, seed: int, spans: list[range], function: Function | None = None
+) -> Iterator[tuple[range, pa.Table]]:
+    """The table's rows in each span."""
+    names: list[str] = []
+
+    def simulate(keys: PRNGKeyArray) -> Columns:
+        columns = (function or simulator.simulate)(keys)
+        names[:] = columns  # JAX would sort them.
+        return columns
+
+    whole: list[range] = []
+    for span in spans:  # A GPU's batch may cover several shards.
+        joins = whole and whole[-1].stop == span.start
+        whole.append(range(whole.pop().start, span.stop) if joins else span)
+    batches = runs.run(
+        simulate, simulator.batch_size, runs.root_key(seed, runs.Purpose.TABLE), whole
+    )
+    ready: list[pa.Table] = []
+    for span in spans:
+        while sum(map(len, ready)) < len(span):
+            batch = next(batches)
+            ready.append(pa.table({name: batch[name] for name in names}))
+        rows = pa.concat_tables(ready)
+        ready = [rows.slice(len(span))]
+        yield span, rows.slice(0, len(span))
+
+
+def spans_of(rows: int, size: int) -> list[range]:
+    if not 1 <= rows <= MOST_ROWS:
+        raise InputError(f"-n: the number of simulations should be from 1 to {MOST_ROWS:,}.")
+    return [range(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def in_memory(simulator: Simulator, rows: int, seed: int, source: Source = stream) -> Table:
+    record, shards = make_record(simulator, seed), []
+    with progress("Simulating", rows) as advance:
+        for span, data in source(simulator, seed, spans_of(rows, record["shard_rows"])):
+            shards.append(Shard(span, data))
+            advance(len(span))
+    return Table(shards, record)
+
+
+def begin(folder: Path, simulator: Simulator, seed: int | None) -> dict[str, Any]:
+    """The record of a new table in `folder`, or of the same table if it is there already."""
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file. Give a folder for the table, or a new .tsv name.")
+    if folder.exists() and any(path.name[0] not in "._" for path in folder.iterdir()):
+        table.read_record(folder)
+    claim(folder / table.RECORD, overwrite=True)
+    with FileLock(folder / ".lock"):
+        if not (folder / table.RECORD).exists():
+            with atomically(folder / table.RECORD) as draft:
+                draft.write_text(json.dumps(make_record(simulator, runs.fresh_seed(seed))))
+    stored = table.read_record(folder)
+    ours = make_record(simulator, stored["seed"] if seed is None else seed)
+    for differs, cause in [
+        (ours["config"] != stored["config"], "another config"),
+        (ours["seed"] != stored["seed"], f"the seed {stored['seed']}"),
+        (ours["streams"] != stored["streams"], "a jax with other random streams"),
+        (ours["versions"]["jaxsim"] != stored["versions"]["jaxsim"], "another version of jaxsim"),
+    ]:
+        if differs:
+            raise InputError(f"{folder}: holds a table made with {cause}. Choose another folder.")
+    return stored
+
+
+def outstanding(
+    folder: Path, record: dict[str, Any], rows: int, part: tuple[int, int] = (1, 1)
+) -> list[range]:
+    """The spans of part i of n whose shards are missing, short or damaged."""
+    size, (index, parts) = record["shard_rows"], part
+    todo = []
+    for span in spans_of(rows, size)[index - 1 :: parts]:
+        path = folder / table.shard_name(span.start // size)
+        stored = table.shard_rows(path, record)
+        if path.exists() and not (stored and _readable(Shard(stored, path))):
+            logger.warning("%s is damaged and will be redone.", path)
+            path.unlink(missing_ok=True)
+            todo.append(range(span.start, max(span.stop, stored.stop if stored else 0)))
+        elif len(stored or ()) < len(span):
+            todo.append(span)
+    return todo
+
+
+def _readable(shard: Shard) -> bool:
+    try:
+        return len(shard.read(None)) == len(shard.rows)
+    except InputError:
+        return False
+
+
+def store(folder: Path, record: dict[str, Any], span: range, data: pa.Table) -> None:
+    """Write a shard, unless another process has meanwhile written as much of it."""
+    path = folder / table.shard_name(span.start // record["shard_rows"])
+    data = data.replace_schema_metadata(
+        {"first_row": str(span.start), "table": table.identity(record)}
+    )
+    with FileLock(folder / ".lock"):
+        if len(table.shard_rows(path, record) or ()) < len(span):
+            with atomically(path) as draft:
+                options = {"use_dictionary": False, "write_statistics": False}
+                pq.write_table(data.combine_chunks(), draft, write_page_checksum=True, **options)
+
+
+def in_folder(
+    simulator: Simulator,
+    rows: int,
+    seed: int | None,
+    folder: Path,
+    part: tuple[int, int] = (1, 1),
+    source: Source = stream,
+) -> Table:
+    """Bring the table in `folder` up to `rows` rows."""
+    spans_of(rows, rows)
+    record = begin(folder, simulator, seed)
+    todo = outstanding(folder, record, rows, part)
+    if todo:
+        with progress("Simulating", sum(map(len, todo))) as advance:
+            for span, data in source(simulator, record["seed"], todo):
+                store(folder, record, span, data)
+                advance(len(span))
+    paths = sorted(folder.glob("part-*.parquet"))
+    found = [Shard(span, path) for path in paths if (span := table.shard_rows(path, record))]
+    return Table(found, record, folder)
