@@ -4,16 +4,16 @@ Kernels have static capacities. A row that outgrows them is redone from the same
 ones; it is never clipped or dropped, which would bias the prior.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxsim.rows import Rows, in_chunks, take  # noqa: F401
+
 Capacity = TypeVar("Capacity", bound=Hashable)
-Rows = Any
-"""A pytree of arrays whose first axis runs over simulations."""
 
 
 def bucket(needed: float, smallest: int = 1) -> int:
@@ -23,15 +23,36 @@ def bucket(needed: float, smallest: int = 1) -> int:
     return 3 * power // 4 if size <= 3 * power // 4 else power
 
 
-def in_chunks(kernel: Callable[[Rows], Rows], inputs: Rows, size: int) -> Rows:
-    """Apply `kernel` to exactly `size` rows at a time, and join the results in NumPy arrays."""
-    inputs = jax.device_get(inputs)
-    rows = len(jax.tree.leaves(inputs)[0])
-    chunks = [
-        kernel(take(inputs, np.minimum(np.arange(start, start + size), rows - 1)))
-        for start in range(0, rows, size)
-    ]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *jax.device_get(chunks))
+def ladder(needed: NDArray[np.integer], steps: Iterable[int]) -> NDArray[np.integer]:
+    """For each row, the first of the steps that holds it."""
+    rungs = np.unique(list(steps))
+    return rungs[np.searchsorted(rungs, needed)]
+
+
+def lanes_for(rows: int, on_cpu: int) -> int:
+    """Rows to vectorise over: a CPU wants what fits its cache, and a GPU the whole batch."""
+    return min(rows, max(on_cpu, 1)) if jax.default_backend() == "cpu" else rows
+
+
+def in_groups(
+    run: Callable[[Any, NDArray[np.bool_]], Rows], needs: NDArray, chosen: NDArray[np.bool_]
+) -> Rows:
+    """Call `run(need, rows)` for each distinct need among the chosen rows, and merge the results.
+
+    `run` returns every row of the batch, but only those in its group are used.
+    """
+    whole = None
+    while chosen.any():
+        need = needs[np.argmax(chosen)]
+        group = chosen & (needs == need).reshape(len(needs), -1).all(axis=1)
+        part = jax.device_get(run(need.tolist(), group))
+        if whole is None:
+            whole = jax.tree.map(np.array, part)
+        else:
+            for old, new in zip(jax.tree.leaves(whole), jax.tree.leaves(part), strict=True):
+                old[group] = new[group]
+        chosen = chosen & ~group
+    return whole
 
 
 def until_all_fit(
@@ -56,8 +77,3 @@ def until_all_fit(
             whole[pending] = part
         pending = pending[overflowed]
     return outputs
-
-
-def take(rows: Rows, index: NDArray[np.integer]) -> Rows:
-    """The chosen rows of every array."""
-    return jax.tree.map(lambda column: np.asarray(column)[index], rows)

@@ -21,7 +21,6 @@ from jaxsim.models.codivergence.readers import Bank, PairReader, reading
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 from jaxsim.models.codivergence.sorting import sort_statistics
 from jaxsim.models.codivergence.statistics import (
-    ALL_STATISTICS,
     choose,
     numbered,
     observed_statistics,
@@ -63,7 +62,6 @@ class CodivergenceStudy(Study):
         statistics: str | Iterable[str] | None = None,
         sort: int | None = None,
         mutation_rate: float | None = None,
-        tabulated: Iterable[str] | None = None,
     ) -> None:
         self.models, self.model = dict(models), next(iter(models.values()))
         for name, model in models.items():
@@ -75,8 +73,7 @@ class CodivergenceStudy(Study):
             raise InputError("--mutation-rate: give substitutions per site and year, such as 1e-8.")
         self.sort, self.mutation_rate = 7 if sort is None else sort, mutation_rate
         self.names = _PAPERS if statistics in (None, "default") else choose(statistics or "")
-        self.presorted = False
-        names = tabulated or {*choose("default"), *self.names}
+        self.tabulated = names = {*choose("default"), *self.names}
         self.parts = {name: CodivergenceSimulator(each, names) for name, each in models.items()}
         several = len(models) > 1
         super().__init__(
@@ -143,7 +140,7 @@ class CodivergenceStudy(Study):
         )
 
     def is_statistic(self, name: str) -> bool:
-        return name.rpartition(".")[0] in ALL_STATISTICS
+        return name.rpartition(".")[0] in self.tabulated
 
     def compared(self, names: Sequence[str]) -> list[str]:
         found = [name for name in names if name.rpartition(".")[0] in self.names]
@@ -165,41 +162,35 @@ class CodivergenceStudy(Study):
 
     def view(self, columns: Columns) -> Columns:
         """Statistics sorted by the code, and the pairs' times in the same order."""
-        if self.presorted and "psi" in columns:
-            return columns
         rest = {name: column for name, column in columns.items() if not self.is_statistic(name)}
         if self._times[0] in rest:
             tau = np.take_along_axis(matrix(columns, self._times), self._by_age(columns), axis=1)
             rest |= zip(self._times, tau.T, strict=True)
         return rest | sort_statistics(self.model, columns, self.sort)
 
-    def prepare(self, budget: Budget, seed: int) -> Budget:
-        samples, pairs = len(self.model.samples), len(self._times)
+    def prepare(self, budget: Budget, seed: int) -> None:
         if len(self.models) > 1 or not isinstance(self.reader, PairReader):
-            return budget
+            return
         simulator = reading(self._first)
-        rows = max(round(budget.rows * min(0.25, 5 / samples)), 2000)
+        rows = max(round(budget.rows * min(0.25, 4 / len(self.model.samples))), 2000)
         self._likelihood = Likelihood.learn(simulator, Budget(rows, budget.epochs), seed)
         if self.independent:
-            self._bank = Bank.simulate(
-                simulator, self._likelihood, min(max(rows // 2, 8192), 65_536), seed
-            )
+            self._bank = Bank.simulate(simulator, self._likelihood, min(max(rows // 2, 8192), 65_536), seed)
         self._use_likelihood()
-        return (
-            self.pooling_budget(budget)
-            if self._bank
-            else replace(budget, rows=round(budget.rows * min(1, 20 / pairs)))
-        )
 
-    def pooling_budget(self, budget: Budget) -> Budget:
-        """Rows from the bank cost next to nothing, so each is seen only a few times."""
-        examples = budget.rows * budget.epochs * min(1, 20 / len(self._times))
+    def main_budget(self, budget: Budget) -> Budget:
+        """Fewer rows for many pairs, but more where they come from the bank and cost little."""
+        share = min(1, 20 / len(self._times))
+        if not self._bank:
+            return replace(budget, rows=round(budget.rows * share))
+        examples = budget.rows * budget.epochs * share
         rows = min(examples / 1.5, 3e7 / len(self._times))
         return Budget(round(rows), examples / rows)
 
     def _use_likelihood(self) -> None:
         self.reader = PairReader(self._first, self._likelihood)
         self.teacher = PairReader(self._first, self._likelihood, self._bank)
+        self.resamples = self._bank is not None
 
     def pack(self) -> dict[str, NDArray]:
         bank = (

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from jaxsim.models.codivergence.likelihood import BINS, STEPS, time_at
 from jaxsim.models.codivergence.model import Codivergence
-from jaxsim.models.priors import DirichletProcess, cumulative, quantile
+from jaxsim.models.codivergence.model import DirichletProcess
+from jaxsim.models.priors import cumulative, quantile
 
 _CELLS, _SWEEPS = 4 * BINS, 12
 

@@ -1,0 +1,77 @@
+"""Keeping vector lanes busy when rows differ in how much work they need."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int32
+
+Rows = Any
+"""A pytree of arrays whose first axis runs over simulations."""
+
+
+def take(rows: Rows, index: Int32[Array, "n"]) -> Rows:
+    return jax.tree.map(lambda column: column.at[index].get(mode="promise_in_bounds"), rows)
+
+
+def map_chosen(
+    kernel: Callable[[Rows], Rows], inputs: Rows, chosen: Bool[Array, "rows"], lanes: int
+) -> Rows:
+    """Apply `kernel` to the chosen rows, `lanes` at a time. Other rows cost nothing and get 0."""
+    rows = len(chosen)
+    lanes = min(lanes, rows)
+    kernel = jax.jit(kernel)  # traced once, for its shapes and for the loop
+    (order,) = jnp.nonzero(chosen, size=rows + lanes, fill_value=rows)
+
+    def step(group: Array, outputs: Rows) -> Rows:
+        index = lax.dynamic_slice_in_dim(order, group * lanes, lanes)
+        results = kernel(take(inputs, jnp.where(index < rows, index, index[0])))
+        return jax.tree.map(lambda old, new: old.at[index].set(new, mode="drop"), outputs, results)
+
+    shapes = jax.eval_shape(kernel, take(inputs, order[:lanes]))
+    zeros = jax.tree.map(lambda leaf: jnp.zeros((rows, *leaf.shape[1:]), leaf.dtype), shapes)
+    return lax.fori_loop(0, -(-chosen.sum() // lanes), step, zeros)
+
+
+class Search(NamedTuple):
+    results: Rows
+    found: Bool[Array, "rows"]
+    tries: Int32[Array, "rows"]
+
+
+Trial = Callable[[Int32[Array, "rows"], Int32[Array, "rows"]], tuple[Rows, Bool[Array, "rows"]]]
+
+
+def first_accepted(trial: Trial, rows: int, limit: int) -> Search:
+    """For each row, the first of `trial(row, 0)`, `trial(row, 1)`, ... that is accepted.
+
+    Every round shares all lanes among the rows still waiting, so no lane idles for the unluckiest
+    row. The longer the first of them has waited, the more lanes it gets: a hopeless search then
+    ends, when one row has had `limit` tries, long before every row has had them.
+    """
+    trial = jax.jit(trial)  # traced once, for its shapes and for the loop
+    lane = jnp.arange(rows)
+
+    def unfinished(search: Search) -> Array:
+        return ~search.found.all() & (jnp.where(search.found, 0, search.tries).max() < limit)
+
+    def one_round(search: Search) -> Search:
+        (waiting,) = jnp.nonzero(~search.found, size=rows, fill_value=0)
+        count = (~search.found).sum()
+        width = jnp.clip(search.tries[waiting[0]] // 4, rows // count, rows)
+        row, attempt = waiting[lane // width], lane % width
+        working = lane // width < count
+        results, accepted = trial(row, search.tries[row] + attempt)
+        winner = jnp.full(rows, rows).at[row].min(jnp.where(working & accepted, lane, rows))
+        spent = jnp.zeros(rows, jnp.int32).at[row].add(working & (lane <= winner[row]))
+        won = winner < rows
+        keep = jax.vmap(lambda won, *pair: jax.tree.map(lambda a, b: jnp.where(won, a, b), *pair))
+        results = keep(won, take(results, jnp.minimum(winner, rows - 1)), search.results)
+        return Search(results, search.found | won, search.tries + spent)
+
+    shapes, _ = jax.eval_shape(trial, lane, lane)
+    zeros = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+    start = Search(zeros, jnp.zeros(rows, bool), jnp.zeros(rows, jnp.int32))
+    return lax.while_loop(unfinished, one_round, start)

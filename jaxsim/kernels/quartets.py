@@ -1,0 +1,95 @@
+"""Quartet frequencies, bit-sliced over trees: one word answers a question for 32 of them."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.scipy.special import xlogy
+from jaxtyping import Array, Float32, Int32, UInt8, UInt32
+from numpy.typing import NDArray
+
+from jaxsim.kernels import bitsets
+
+Total = TypeVar("Total")
+Counts = list[Int32[Array, "quartets rows"]]
+
+
+def listing(taxa: int, block: int) -> NDArray[np.uint8]:
+    """Every a < b < c < d below `taxa`, in equal blocks of at most `block`, padded with zeros."""
+    triples = np.array(list(itertools.combinations(range(taxa - 1), 3)), np.uint8)
+    parts = [np.insert(triples[triples[:, 2] < d], 3, d, axis=1) for d in range(3, taxa)]
+    count = math.comb(taxa, 4)
+    blocks = -(-count // block)
+    padded = np.pad(np.concatenate(parts), ((0, -count % blocks), (0, 0)))
+    return padded.reshape(blocks, -1, 4).transpose(0, 2, 1).copy()
+
+
+def membership(sides: bitsets.Sets, taxa: int) -> UInt32[Array, "slots taxa tree_words rows"]:
+    """For each slot and taxon, the set of trees whose side in that slot holds the taxon."""
+    slots, loci, rows = sides[0].shape
+    tree_words = bitsets.words_for(loci)
+
+    def transpose(word: Array, members: int) -> Array:
+        padded = jnp.pad(word, ((0, 0), (0, 32 * tree_words - loci), (0, 0)))
+        planes = padded.reshape(slots, 32, 1, tree_words * rows)
+        shift = jnp.arange(members, dtype=jnp.uint32)[None, :, None]
+        blank = jnp.zeros((slots, members, tree_words * rows), jnp.uint32)
+        return lax.fori_loop(0, 32, lambda bit, m: m << 1 | planes[:, bit] >> shift & 1, blank)
+
+    parts = [transpose(word, min(32, taxa - 32 * index)) for index, word in enumerate(sides)]
+    return jnp.concatenate(parts, axis=1).reshape(slots, taxa, tree_words, rows)
+
+
+def fold(
+    add: Callable[[Total, Counts], Total],
+    start: Total,
+    member: UInt32[Array, "slots taxa tree_words rows"],
+    present: UInt32[Array, "taxa tree_words rows"],
+    blocks: UInt8[Array, "blocks 4 quartets"],
+) -> Total:
+    """Pass `add` the numbers of trees with ab|cd, ac|bd and ad|bc, one block at a time.
+
+    A tree counts only if it resolves the quartet and all four taxa are `present` in it.
+    """
+    slots, taxa, tree_words, rows = member.shape
+    member = member.reshape(slots, taxa, -1)
+
+    later, earlier = np.tril_indices(taxa, -1)
+    absent = ~present.reshape(taxa, -1)
+
+    def add_slot(triples: Array, slot: tuple[Array, Array]) -> tuple[Array, None]:
+        pair, barred = slot
+        return triples | pair[:, None] & ~barred[None, :], None
+
+    blank = jnp.zeros((len(later), *member.shape[1:]), jnp.uint32)
+    by_slot = member[:, earlier] & member[:, later], member | absent[None]
+    triples = lax.scan(add_slot, blank, by_slot, unroll=12)[0]
+    triples = triples.reshape(-1, tree_words * rows)
+
+    def apart(a: Array, b: Array, c: Array) -> Array:
+        """The trees that have a side with a < b but without c."""
+        index = ((b * (b - 1) >> 1) + a) * taxa + c
+        return triples.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    def count(a: Array, b: Array, c: Array, d: Array) -> Array:
+        trees = apart(a, b, c) & apart(a, b, d) | apart(c, d, a) & apart(c, d, b)
+        counts = lax.population_count(trees).astype(jnp.int32).reshape(-1, tree_words, rows)
+        # A loop, because XLA does not vectorise gathers that it has fused into a reduction.
+        return lax.fori_loop(1, tree_words, lambda w, total: total + counts[:, w], counts[:, 0])
+
+    def add_block(total: Total, block: Array) -> tuple[Total, None]:
+        a, b, c, d = block.astype(jnp.int32)
+        return add(total, [count(a, b, c, d), count(a, c, b, d), count(a, d, b, c)]), None
+
+    return lax.scan(add_block, start, blocks)[0]
+
+
+def entropy(counts: Counts) -> Float32[Array, "quartets rows"]:
+    """The entropy of the three resolutions' shares, over log 3; 0 where no tree resolves any."""
+    total = jnp.maximum(counts[0] + counts[1] + counts[2], 1)
+    first, second, third = (xlogy(count / total, count / total) for count in counts)
+    return -(first + second + third) / math.log(3)

@@ -1,0 +1,1 @@
+"""Hybridization and lineage sorting: species networks and the gene trees inside them."""

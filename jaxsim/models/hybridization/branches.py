@@ -1,0 +1,113 @@
+"""Observed splits and quartets one by one, from the kernels that sum them into statistics."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsim.errors import InputError
+from jaxsim.kernels import bitsets, quartets, splits
+from jaxsim.models.capacity import bucket
+from jaxsim.models.hybridization import statistics
+from jaxsim.models.hybridization.data import GeneTreeSet, unpack
+
+MOST_QUARTET_TIPS = 100
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A consensus split, as the side without the first tip, with its internode certainty."""
+
+    side: int
+    frequency: float
+    ic: float
+    ica: float
+    rival_frequency: float
+
+    def to_json(self, names: Sequence[str]) -> dict[str, Any]:
+        numbers = {"frequency": self.frequency, "rival_frequency": self.rival_frequency}
+        return {"tips": members(self.side, names), **numbers, "IC": self.ic, "ICA": self.ica}
+
+
+def members(side: int, names: Sequence[str]) -> list[str]:
+    return [name for tip, name in enumerate(names) if side >> tip & 1]
+
+
+def _tally(data: GeneTreeSet) -> splits.Tally:
+    counted, _ = statistics.count_observed(data, statistics.FEWEST_QUARTETS, detail=False)
+    room = bucket(int(counted.distinct[0]), 32)
+    return jax.tree.map(lambda column: np.asarray(column)[0, :room], counted.tally)
+
+
+def split_counts(data: GeneTreeSet) -> list[tuple[int, int]]:
+    """Every distinct split and the number of trees with it, commonest first."""
+    tally = _tally(data)
+    pairs = zip(unpack(tally.sides), tally.weights.tolist(), strict=True)
+    return sorted((pair for pair in pairs if pair[1]), key=lambda pair: -pair[1])
+
+
+def consensus(data: GeneTreeSet) -> list[Branch]:
+    """The greedy consensus. Its branches with a frequency above 1/2 are the majority-rule tree."""
+    trees = len(data.trees)
+
+    @jax.jit
+    def judge(tally: splits.Tally) -> tuple:
+        kept = splits.greedy_consensus(tally, len(data.names), trees)
+        return kept, splits.certainty(kept, tally)
+
+    kept, scores = jax.device_get(judge(_tally(data)))
+    rows = zip(
+        unpack(kept.sides), kept.weights.tolist(), *(each.tolist() for each in scores), strict=True
+    )
+    return [
+        Branch(side, weight / trees, ic, ica, rival / trees)
+        for side, weight, ic, ica, rival in rows
+        if weight
+    ]
+
+
+def quartet_counts(data: GeneTreeSet) -> Iterator[tuple[tuple[int, ...], list[int]]]:
+    """For tips a < b < c < d, the numbers of trees with ab|cd, ac|bd and ad|bc."""
+    tips = len(data.names)
+    if tips > MOST_QUARTET_TIPS:
+        raise InputError(f"Quartets are listed for at most {MOST_QUARTET_TIPS} tips, not {tips}.")
+    layout = statistics.make_layout(data.design, tips)
+    blocks = np.asarray(layout.blocks)
+
+    def keep(state: tuple[Any, Any], counts: quartets.Counts) -> tuple[Any, Any]:
+        return state[0].at[state[1]].set(jnp.stack(counts)[..., 0]), state[1] + 1
+
+    @jax.jit
+    def count(sides: bitsets.Sets, layout: statistics.Layout) -> jax.Array:
+        present = quartets.membership(bitsets.pick(layout.sampled, (None, ..., None)), tips)[0]
+        start = jnp.zeros((len(blocks), 3, blocks.shape[2]), jnp.int32), 0
+        return quartets.fold(keep, start, quartets.membership(sides, tips), present, layout.blocks)[
+            0
+        ]
+
+    for block, counts in zip(blocks, np.asarray(count(data.sides(), layout)), strict=True):
+        rows = zip(map(tuple, block.T.tolist()), counts.T.tolist(), strict=True)
+        yield from itertools.takewhile(lambda row: row[0][3], rows)
+
+
+def species_quartets(data: GeneTreeSet) -> Iterator[tuple[list[str], list[int], float]]:
+    """For four species that some tree resolves: their counts, and the trees for each choice of tips."""
+    names = sorted(set(data.species))
+    number = [names.index(species) for species in data.species]
+    pooled: dict[tuple[int, ...], list[int]] = {}
+    for tips, counts in quartet_counts(data):
+        species = [number[tip] for tip in tips]
+        if len(set(species)) == 4:
+            order = sorted(range(4), key=species.__getitem__)
+            totals = pooled.setdefault(tuple(sorted(species)), [0, 0, 0, 0])
+            # Tips at places i and j are together in resolution (i XOR j) - 1.
+            for resolution, partner in enumerate(order[1:]):
+                totals[resolution] += counts[(order[0] ^ partner) - 1]
+            totals[3] += 1
+    for key, (*counts, choices) in sorted(pooled.items()):
+        if any(counts):
+            yield [names[each] for each in key], counts, sum(counts) / choices

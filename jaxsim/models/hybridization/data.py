@@ -1,0 +1,95 @@
+"""Observed gene trees, and the design that simulations must share with them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxsim.kernels import bitsets
+from jaxsim.models.validation import Validated
+
+
+class Design(Validated):
+    """What was sampled.
+
+    Attributes:
+        species: the species of each tip, numbered from 0.
+        gaps: the tips that each tree lacks; empty if every tree is complete.
+    """
+
+    species: tuple[int, ...]
+    trees: int
+    gaps: tuple[tuple[int, ...], ...] = ()
+
+    @property
+    def taxa(self) -> int:
+        return max(self.species) + 1
+
+    def __str__(self) -> str:
+        tips = len(self.species)
+        text = f"{self.trees:,} trees of {self.taxa} taxa"
+        text += f" ({tips} individuals)" * (tips > self.taxa)
+        return text + f" with {sum(map(len, self.gaps)):,} missing tips" * bool(self.gaps)
+
+
+@dataclass(frozen=True, repr=False)
+class GeneTreeSet:
+    """Unrooted gene trees as splits. A set of tips is an integer with bit k for `names[k]`.
+
+    Attributes:
+        names: the tips, sorted.
+        species: the name of each tip's species.
+        trees: for each tree, its tips and its non-trivial splits, each as the side without the
+            first of those tips. Trees are sorted, so that the order of a file does not matter.
+        short: for each tree, the splits whose branches have next to no length.
+    """
+
+    names: tuple[str, ...]
+    species: tuple[str, ...]
+    trees: tuple[tuple[int, tuple[int, ...]], ...]
+    short: tuple[tuple[int, ...], ...]
+
+    def __repr__(self) -> str:
+        return f"<{self.design}>"
+
+    def without_short_branches(self) -> "GeneTreeSet":
+        trees = [
+            (present, tuple(side for side in sides if side not in short))
+            for (present, sides), short in zip(self.trees, self.short, strict=True)
+        ]
+        return replace(self, trees=tuple(sorted(trees)), short=((),) * len(trees))
+
+    @cached_property
+    def design(self) -> Design:
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(self.species))}
+        tips = range(len(self.names))
+        gaps = [tuple(tip for tip in tips if not present >> tip & 1) for present, _ in self.trees]
+        return Design(
+            species=[numbers[name] for name in self.species],
+            trees=len(self.trees),
+            gaps=gaps if any(gaps) else (),
+        )
+
+    @property
+    def unresolved(self) -> float:
+        """The share of a binary tree's internal branches that the trees lack."""
+        possible = sum(present.bit_count() - 3 for present, _ in self.trees)
+        return 1 - sum(len(sides) for _, sides in self.trees) / possible
+
+    def sides(self) -> tuple[NDArray[np.uint32], ...]:
+        """The splits as the kernels take them: words of [slots, trees, 1]."""
+        slots = len(self.names) - 3
+        padded = [side for _, sides in self.trees for side in sides + (0,) * (slots - len(sides))]
+        return tuple(word.reshape(-1, slots).T[..., None] for word in pack(padded, len(self.names)))
+
+
+def pack(sets: list[int], members: int) -> tuple[NDArray[np.uint32], ...]:
+    """Python integers as the words of `kernels.bitsets`."""
+    words = bitsets.words_for(members)
+    data = b"".join(each.to_bytes(4 * words, "little") for each in sets)
+    return tuple(np.frombuffer(data, "<u4").reshape(-1, words).T)
+
+
+def unpack(words: tuple[NDArray[np.uint32], ...]) -> list[int]:
+    return [int.from_bytes(row.tobytes(), "little") for row in np.stack(words, -1).astype("<u4")]

@@ -1,0 +1,185 @@
+"""From keys to parameters, networks and gene trees.
+
+A first pass finds, for each key, the draw that meets the model's conditions, and how large its
+network is. The network is then grown again from that draw, at a capacity known to hold it.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float32, PRNGKeyArray
+
+from jaxsim.errors import InputError
+from jaxsim.kernels import bitsets, estimation, gene_trees, lanes, networks, priors, random
+from jaxsim.kernels.bitsets import Sets
+from jaxsim.kernels.networks import Network, Rules
+from jaxsim.models.hybridization.model import DatedNetwork
+from jaxsim.models.hybridization.recipe import Recipe, Settings
+
+MOST_NETWORK_TRIES = 20_000
+MOST_PRIOR_TRIES = 2_000
+_PRIOR, _NETWORK, _REDUCTION, _LABELS, _GENES, _ERROR = range(6)
+
+
+class Draw(NamedTuple):
+    """An accepted draw: the values of the recipe's priors, and the stream behind the rest."""
+
+    values: Float32[Array, "rows priors"]
+    stream: random.Stream
+    taxa: Array
+    events: Array
+    status: Array
+    network_tries: Array
+    has_minimum: Array
+
+
+class Sampling(NamedTuple):
+    """What is compiled in about gene trees."""
+
+    inheritance: gene_trees.Inheritance
+    error: bool
+
+
+class Histories(NamedTuple):
+    """A batch of networks with their true gene trees."""
+
+    settings: Settings
+    networks: Network
+    species: Array
+    present: Sets
+    trees: gene_trees.GeneTrees
+
+    @property
+    def truth(self) -> dict[str, Array]:
+        return {
+            "coalescence_rate": self.settings.coalescence[:, 0],
+            "taxa": self.networks.taxa,
+            "reticulations": self.networks.reticulations,
+            "depth": self.networks.depth,
+        }
+
+    @property
+    def heights(self) -> Array:
+        clocks = gene_trees.Clock(self.settings.process.ends, self.settings.coalescence)
+        return gene_trees.heights(self.trees, clocks, self.networks.depth)
+
+
+@functools.partial(jax.jit, static_argnames=("rules", "taxa"))
+def search(
+    recipe: Recipe, keys: PRNGKeyArray, fixed: Array, *, rules: Rules | None, taxa: int | None
+) -> lanes.Search:
+    """Draw parameters and networks.
+
+    A network with too few reticulations is drawn again with the same parameters. If `taxa` is
+    given, one with fewer is drawn again with new parameters, as conditioning on the data demands.
+
+    Args:
+        fixed: values that replace drawn ones, where they are not NaN.
+        rules: None if the network is given.
+    """
+    rows, roots = len(keys), random.from_key(keys)
+
+    def try_prior(row: Array, attempt: Array) -> tuple[Draw, Array]:
+        streams = random.branch(lanes.take(roots, row), attempt)
+        values = jax.vmap(priors.draw, (None, 0))(recipe.priors, random.branch(streams, _PRIOR))
+        values = jnp.where(jnp.isnan(fixed[row]), values, fixed[row])
+        streams, settings = random.branch(streams, _NETWORK), jax.vmap(recipe.unpack)(values)
+        if rules is None:
+            return Draw(values, streams, row, row, 0 * row, row, row >= 0), row >= 0
+
+        def try_network(row: Array, attempt: Array) -> tuple[tuple, Array]:
+            stream = random.branch(lanes.take(streams, row), attempt)
+            grow = jax.vmap(functools.partial(networks.grow, rules._replace(events=1)))
+            grown = grow(lanes.take(settings.process, row), stream)
+            enough = grown.reticulations >= settings.minimum[row]
+            outcome = stream, grown.taxa, grown.count, grown.status
+            return outcome, enough | (grown.status != networks.HALTED)
+
+        outcome, found, tries = lanes.first_accepted(try_network, rows, MOST_NETWORK_TRIES)
+        draw = Draw(values, *outcome, tries, found)
+        return draw, (draw.taxa >= (taxa or 0)) | (draw.status != networks.HALTED)
+
+    if taxa is None:
+        return lanes.Search(*try_prior(jnp.arange(rows), jnp.zeros(rows, int)), jnp.ones(rows, int))
+    return lanes.first_accepted(try_prior, rows, MOST_PRIOR_TRIES)
+
+
+def check(found: lanes.Search) -> None:
+    """Explain a search that gave up."""
+    draw = found.results
+    if not np.all(draw.has_minimum[found.found]):
+        share = draw.has_minimum.sum() / draw.network_tries.sum()
+        raise InputError(
+            f"minimum reticulations: only {share:.3%} of networks had enough, and one draw of the"
+            f" parameters gave none in {MOST_NETWORK_TRIES:,} tries. Lower the minimum, or raise"
+            " the reticulation rates (the lower end of their priors) or the halts."
+        )
+    if np.any(draw.status == networks.OUT_OF_STEPS):
+        raise InputError(
+            f"A network had not halted after {networks.MAX_STEPS:,} steps. Lower 'halt time',"
+            " 'halt reticulations' or the reticulation rates, or raise the speciation rate."
+        )
+
+
+def as_network(given: DatedNetwork) -> Network:
+    child, first, second, share, time = (
+        np.array(column) for column in zip(*given.events, strict=True)
+    )
+    events = networks.Events(child, first, second, share, time, share > 0)
+    counts = len(given.events), len(given.taxa), int((share > 0).sum())
+    return jax.device_put(Network(events, *counts, given.depth, networks.HALTED))  # type: ignore[arg-type]
+
+
+def unfold(
+    recipe: Recipe,
+    draw: Draw,
+    source: Rules | Network,
+    labels: Array,
+    sampled: Sets,
+    sampling: Sampling,
+    lap: Array | int = 0,
+) -> Histories:
+    """Grow the drawn networks, or take the given one, and sample gene trees in them.
+
+    Args:
+        labels: the taxon of each tip. Tips of taxa that a network lacks must come last.
+        sampled: the tips of each locus.
+        lap: each number gives other loci in the same network.
+    """
+    settings = jax.vmap(recipe.unpack)(draw.values)
+    rows = len(draw.values)
+    if isinstance(source, Rules):
+        grown = jax.vmap(functools.partial(networks.grow, source))(settings.process, draw.stream)
+        shuffle = jax.vmap(gene_trees.shuffle, (0, None, 0), 1)
+        species = shuffle(grown.taxa, source.taxa, random.branch(draw.stream, -1 - _LABELS))[labels]
+    else:
+        grown = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (rows, *leaf.shape)), source)
+        species = jnp.broadcast_to(labels[:, None], (len(labels), rows))
+    # The event loop took the stream's branches from 0 upwards.
+    reduction, genes = (random.branch(draw.stream, -1 - use) for use in (_REDUCTION, _GENES))
+    grown = jax.vmap(networks.reduce)(grown, settings.keep, reduction)
+    tips = bitsets.first((labels[:, None] < grown.taxa[None, :]).sum(axis=0)[None], len(sampled))
+    wanted = jnp.arange(len(sampled[0]))[:, None] < settings.trees[None, :]
+    present = bitsets.only(wanted, bitsets.both(tips, bitsets.pick(sampled, (..., None))))
+    clocks = gene_trees.Clock(settings.process.ends, settings.coalescence)
+    genes = random.branch(genes, lap)
+    trees = gene_trees.simulate(
+        grown, clocks, species, present, genes, settings.coalesce, sampling.inheritance
+    )
+    return Histories(settings, grown, species, present, trees)
+
+
+def reported_splits(histories: Histories, draw: Draw, sampling: Sampling) -> Sets:
+    """The splits of the gene trees as a user would get them."""
+    clades, present = histories.trees.clades, histories.present
+    sides = gene_trees.unroot(clades, present)
+    if not sampling.error:
+        return sides
+    information, spread, collapsed = histories.settings.error.T
+    noise = estimation.Noise(information / histories.networks.depth, spread, collapsed)
+    lengths = estimation.branch_lengths(clades, histories.heights)[1:]
+    stream = random.branch(draw.stream, -1 - _ERROR)
+    return estimation.estimate(sides, lengths, present, noise, stream)

@@ -1,0 +1,180 @@
+"""The validated settings of the network model."""
+
+import itertools
+import math
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from jaxsim.kernels.gene_trees import Inheritance
+from jaxsim.models.priors import (
+    Count,
+    CountOrOff,
+    Discrete,
+    Integer,
+    LogUniform,
+    NonNegative,
+    Positive,
+    PositiveRates,
+    Rates,
+    Share,
+    Uniform,
+    highest,
+    listed,
+    lowest,
+)
+from jaxsim.models.validation import InvalidSetting, Validated
+
+MOST_TREES = 10_000_000
+LeafFunction = Literal["const", "linear", "quadratic"]
+SuccessFunction = Literal["linear", "step", "quadratic", "snowball", "exponential", "const"]
+Shares = tuple[tuple[Share, NonNegative], ...]
+PER_EPOCH = (
+    "speciation_rate",
+    "hybridization_rate",
+    "introgression_rate",
+    "reticulation_threshold",
+    "coalescence_rate",
+    "coalescence_time",
+)
+
+
+class EstimationError(Validated):
+    """The error in gene trees that were estimated from alignments.
+
+    Attributes:
+        information: substitutions expected from the root to a tip, at the median locus. A branch
+            that catches none is unknown.
+        spread: the standard deviation of the logarithm of the information, over loci.
+        collapsed: the share of unknown branches that are left out; the rest are guessed. Its
+            prior has a point mass at 0, for estimators that resolve every branch.
+    """
+
+    information: Positive = LogUniform(3, 3000)
+    spread: NonNegative = Uniform(0, 1.5)
+    collapsed: Share = Discrete(
+        [0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1],
+        [4, *[1] * 15],
+    )
+
+
+class DatedNetwork(Validated):
+    """A given network, as `jaxsim.read_network` makes it from extended Newick.
+
+    Attributes:
+        taxa: the names of lineages 0, 1, ...; any further lineages have no living species.
+        events: (child, first, second, share, time since the root), oldest first. Going back in
+            time, genes in `child` move to `second` with probability `share`, and else to `first`.
+    """
+
+    taxa: tuple[str, ...] = Field(min_length=2)
+    events: tuple[tuple[int, int, int, float, float], ...] = Field(min_length=1)
+    depth: float
+
+
+class Hybridization(Validated):
+    """A prior over species networks, and the gene trees that are sampled from each.
+
+    Every number may be a prior. Rates and the threshold may be lists, with one value for each
+    epoch. The defaults are HybridSim's; `Hybridization.default` gives a prior for inference.
+    """
+
+    model: Literal["hybridization"] = "hybridization"
+    epochs: tuple[Positive, ...] = ()
+    speciation_rate: Rates = 1.0
+    hybridization_rate: Rates = 1.0
+    introgression_rate: Rates = 1.0
+    speciation_leaf_function: LeafFunction = "linear"
+    hybridization_leaf_function: LeafFunction = "quadratic"
+    introgression_leaf_function: LeafFunction = "quadratic"
+    reticulation_function: SuccessFunction = "linear"
+    reticulation_threshold: PositiveRates = 1.0
+    hybridization_distribution: Shares = ((0.5, 1.0),)
+    introgression_distribution: Shares = ((0.1, 1.0),)
+    halt_time: Positive = 10.0
+    halt_taxa: Count = 20
+    halt_reticulations: Count = 20
+    minimum_reticulations: Count = 0
+    reduce_reticulations_to: CountOrOff = -1
+    network: DatedNetwork | None = None
+    trees: Count = 1
+    individuals: PositiveInt = 1
+    coalesce: bool = True
+    coalescence_rate: PositiveRates | None = None
+    coalescence_time: PositiveRates | None = None
+    inheritance: Inheritance | None = None
+    error: EstimationError | None = None
+    split_incompatibility_thresholds: tuple[NonNegativeInt, ...] = (1, 2)
+    rare_splits_thresholds: tuple[NonNegativeInt, ...] = (1,)
+
+    @classmethod
+    def default(cls, taxa: int) -> "Hybridization":
+        """The prior that `infer` uses for this many species when it is given none."""
+        most = max(1, min(taxa - 3, round(math.sqrt(taxa))))
+        # Surplus hybrids become plain speciations. This rate makes about a quarter of all new
+        # species hybrids at any size, so that enough are drawn within a few tries.
+        return cls(
+            hybridization_rate=0.8 / taxa,
+            introgression_rate=0,
+            reticulation_function="const",
+            halt_time=1000,
+            halt_taxa=taxa,
+            halt_reticulations=taxa,
+            minimum_reticulations=most,
+            reduce_reticulations_to=Integer(0, most),
+            coalescence_rate=LogUniform(0.5, 200),
+        )
+
+    @field_validator("error", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        return (EstimationError() if value else None) if isinstance(value, bool) else value
+
+    @field_validator("hybridization_distribution", "introgression_distribution")
+    @classmethod
+    def _has_weight(cls, shares: Shares) -> Shares:
+        if not any(highest(weight) > 0 for _, weight in shares):
+            raise ValueError("needs at least one (share, weight) pair with a weight above 0.")
+        return shares
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Hybridization":
+        if any(highest(one) >= lowest(other) for one, other in itertools.pairwise(self.epochs)):
+            raise InvalidSetting("epochs", "the times must ascend, and their priors not overlap.")
+        epochs = len(self.epochs) + 1
+        for key in PER_EPOCH:
+            if (given := len(listed(getattr(self, key)))) not in (1, epochs):
+                problem = f"has {given} values for {epochs} epoch{'s' * (epochs > 1)}."
+                raise InvalidSetting(key, f"{problem} Give one, or one more than 'epochs' has.")
+        if self.coalescence_rate is not None and self.coalescence_time is not None:
+            raise InvalidSetting("coalescence_time", "give this or the coalescence rate, not both.")
+        if lowest(self.halt_taxa) < 2:
+            raise InvalidSetting("halt_taxa", "a network starts with 2 species. Allow at least 2.")
+        if lowest(self.trees) < 1 or highest(self.trees) > MOST_TREES:
+            raise InvalidSetting("trees", f"should be from 1 to {MOST_TREES:,}.")
+        if self.network is None and highest(self.minimum_reticulations) > self.most_reticulations:
+            raise InvalidSetting(
+                "minimum_reticulations",
+                f"{highest(self.minimum_reticulations):g} cannot be reached: the rates and halts"
+                f" allow at most {self.most_reticulations:g}. Lower it, or raise those.",
+            )
+        return self
+
+    @property
+    def introgresses(self) -> bool:
+        return any(highest(rate) > 0 for rate in listed(self.introgression_rate))
+
+    @property
+    def most_reticulations(self) -> float:
+        """The most that the rates and halts allow, before any reduction."""
+        hybridizes = any(highest(rate) > 0 for rate in listed(self.hybridization_rate))
+        possible = math.inf if self.introgresses else hybridizes * (highest(self.halt_taxa) - 2)
+        return min(possible, highest(self.halt_reticulations))
+
+    @property
+    def distance_matters(self) -> bool:
+        """Whether a proposed reticulation can fail."""
+        threshold = min(map(lowest, listed(self.reticulation_threshold)))
+        certain = self.reticulation_function == "step" and threshold >= 2 * highest(self.halt_time)
+        rates = listed(self.hybridization_rate) + listed(self.introgression_rate)
+        return any(map(highest, rates)) and self.reticulation_function != "const" and not certain

@@ -1,0 +1,96 @@
+"""A model's numbers as arrays, so that kernels serve any values and priors with one compile."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float32
+
+from jaxsim.kernels.networks import Process
+from jaxsim.kernels.priors import Priors
+from jaxsim.models.hybridization.model import EstimationError, Hybridization
+from jaxsim.models.priors import Setting, as_arrays, listed
+
+_FOREVER = 3e38
+
+
+class Settings(NamedTuple):
+    """One simulation's values or, in a `Recipe`, where each is among the draws."""
+
+    process: Process
+    minimum: Array
+    keep: Array
+    trees: Array
+    coalesce: Array
+    coalescence: Float32[Array, "epochs"]
+    error: Float32[Array, "3"]
+
+
+class Recipe(NamedTuple):
+    priors: Priors
+    places: Settings
+    inverse_coalescence: Array
+
+    def unpack(self, draws: Float32[Array, "priors"]) -> Settings:
+        def whole(value: Array) -> Array:
+            return jnp.minimum(value, 2.0**30).astype(jnp.int32)
+
+        values = jax.tree.map(draws.__getitem__, self.places)
+        process, minimum, keep, trees, coalesce, rate, error = values
+        process = process._replace(
+            halt_taxa=whole(process.halt_taxa), halt_reticulations=whole(process.halt_reticulations)
+        )
+        rate = jnp.where(self.inverse_coalescence, 1 / rate, rate)
+        return Settings(process, whole(minimum), whole(keep), whole(trees), coalesce, rate, error)
+
+
+def make_recipe(model: Hybridization) -> tuple[Recipe, dict[str, Setting]]:
+    """The recipe, and the settings behind its priors in order, by the names of their columns.
+
+    The second value of a list is called `name.2`. One prior for all epochs is drawn once.
+    """
+    named: dict[str, Setting] = {"forever": _FOREVER, "nothing": 0.0}
+
+    def places(name: str, settings: tuple[Setting, ...]) -> list[int]:
+        for number, setting in enumerate(settings, 1):
+            named[name if number == 1 else f"{name}.{number}"] = setting
+        return list(range(len(named) - len(settings), len(named)))
+
+    def one(name: str, owner: object = model) -> np.ndarray:
+        return np.array(places(name, (getattr(owner, name),))[0])
+
+    def by_epoch(name: str) -> np.ndarray:
+        value = getattr(model, name)
+        return np.resize(
+            places(name, listed(1.0 if value is None else value)), len(model.epochs) + 1
+        )
+
+    tables = [model.hybridization_distribution, model.introgression_distribution]
+    shares = np.ones((2, 2, max(map(len, tables))), int)
+    for row, kind in enumerate(("hybridization", "introgression")):
+        for column, part in enumerate(("share", "weight")):
+            values = tuple(pair[column] for pair in tables[row])
+            shares[column, row, : len(values)] = places(f"{kind}_{part}", values)
+    process = Process(
+        np.array([*places("epochs", model.epochs), 0]),
+        np.stack(
+            [by_epoch(f"{kind}_rate") for kind in ("speciation", "hybridization", "introgression")],
+            1,
+        ),
+        by_epoch("reticulation_threshold"),
+        *shares,
+        *map(one, ("halt_time", "halt_taxa", "halt_reticulations")),
+    )
+    inverse = model.coalescence_time is not None
+    settings = Settings(
+        process,
+        *map(one, ("minimum_reticulations", "reduce_reticulations_to", "trees", "coalesce")),
+        by_epoch("coalescence_time" if inverse else "coalescence_rate"),
+        np.array(
+            [one(name, model.error) if model.error else 1 for name in EstimationError.model_fields]
+        ),
+    )
+    return jax.device_put(
+        Recipe(as_arrays(list(named.values())), settings, np.array(inverse))
+    ), named

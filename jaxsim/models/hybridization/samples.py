@@ -1,0 +1,236 @@
+"""Networks and gene trees themselves, for people who want the simulator alone."""
+
+import functools
+import itertools
+import string
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+from numpy.typing import NDArray
+
+from jaxsim.abc import runs
+from jaxsim.errors import InputError
+from jaxsim.kernels import bitsets, gene_trees, lanes, random
+from jaxsim.kernels.networks import Events, Network, Rules
+from jaxsim.models.capacity import bucket
+from jaxsim.models.hybridization import histories
+from jaxsim.models.hybridization.histories import Draw, Sampling
+from jaxsim.models.hybridization.linkage import Linkage
+from jaxsim.models.hybridization.recipe import Recipe
+from jaxsim.models.hybridization.simulator import HybridizationSimulator
+from jaxsim.models.priors import highest
+from jaxsim.rows import take
+
+MOST_EXACT = 12
+"""Lineage trees are enumerated for up to this many reticulations."""
+
+_LAP, _TREES_AT_ONCE = 4096, 16_384
+
+
+@dataclass(frozen=True)
+class SpeciesNetwork:
+    """Events, oldest first, and the name of each living species by its number in them."""
+
+    events: Events
+    taxa: Mapping[int, str]
+    depth: float
+
+    def distances(self) -> NDArray[np.float64]:
+        """The mean path length between species over lineage trees, in the order of `taxa`."""
+        size = 1 + max(*self.taxa, *self.events.child, *self.events.second)
+        split = np.zeros((size, size))
+        for child, first, second, share, time, _ in zip(*self.events, strict=True):
+            np.fill_diagonal(split, time)
+            split[child] = split[:, child] = (1 - share) * split[first] + share * split[second]
+        np.fill_diagonal(split, self.depth)
+        return 2 * (self.depth - split[np.ix_(list(self.taxa), list(self.taxa))])
+
+    def lineage_trees(self) -> tuple[NDArray[np.float64], Linkage]:
+        """The probability and the tree of every choice of parents."""
+        places = np.flatnonzero(self.events.reticulate)
+        if len(places) > MOST_EXACT:
+            raise InputError(
+                f"Exact lineage trees are for at most {MOST_EXACT} reticulations, not {len(places)}."
+            )
+        crossing = np.arange(2 ** len(places))[:, None] >> np.arange(len(places)) & 1
+        shares = np.array([float(str(share)) for share in self.events.share[places]])
+        weights = np.where(crossing, shares, 1 - shares).prod(axis=1)
+        count, rows = len(self.events.time), 64 if len(weights) <= 64 else 2**MOST_EXACT
+        events = jax.tree.map(
+            lambda x: np.tile(np.pad(x, (0, -count % 32)), (rows, 1)), self.events
+        )
+        events.share[: len(weights), places] = crossing
+        joins = _forced(events, count, self.depth, np.array(list(self.taxa)))
+        return weights[weights > 0], Linkage.from_joins(
+            *take(joins, np.s_[:, np.flatnonzero(weights)])
+        )
+
+
+@jax.jit
+def _forced(events: Events, count: Array, depth: Array, species: Array) -> tuple[Array, ...]:
+    """The one lineage tree of each network, whose shares are all 0 or 1."""
+    rows, tips = len(events.time), len(species)
+    zeros = jnp.zeros(rows, jnp.int32)
+    networks = Network(events, zeros + count, zeros + tips, zeros, zeros + depth, zeros)
+    clocks = gene_trees.Clock(jnp.full((rows, 1), jnp.inf), jnp.ones((rows, 1)))
+    present = bitsets.first(networks.taxa[None], bitsets.words_for(tips))
+    stream = random.Stream(*[zeros.astype(jnp.uint32)] * 2)
+    species = jnp.broadcast_to(species[:, None], (tips, rows))
+    trees = gene_trees.simulate(networks, clocks, species, present, stream, 0.0 * zeros, "locus")
+    return trees.partner[:, 0], trees.age[:, 0], trees.age[:, 0]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some of the gene trees of draw `number`: the columns `span` of `trees`, which pieces share.
+
+    A network with thousands of trees comes in several pieces, with laps 0, 1, ...
+    """
+
+    number: int
+    lap: int
+    truth: Mapping[str, float]
+    network: SpeciesNetwork
+    tips: list[str]
+    trees: Linkage
+    span: slice
+
+
+def taxon_name(number: int) -> str:
+    """A to Z, then A1 to Z1, and so on."""
+    lap, letter = divmod(number, 26)
+    return string.ascii_uppercase[letter] + str(lap or "")
+
+
+@functools.partial(jax.jit, static_argnames=("rules", "sampling", "width", "loci"))
+def _joins(
+    recipe: Recipe,
+    labels: Array,
+    given: Network | None,
+    inputs: tuple[Draw, Array],
+    chosen: Array,
+    *,
+    rules: Rules | None,
+    sampling: Sampling,
+    width: int,
+    loci: int,
+) -> tuple:
+    sampled = bitsets.first(jnp.full(loci, len(labels)), bitsets.words_for(len(labels)))
+
+    def kernel(inputs: tuple[Draw, Array]) -> tuple:
+        past = histories.unfold(
+            recipe, inputs[0], rules or given, labels, sampled, sampling, inputs[1]
+        )
+        joins = [
+            jnp.moveaxis(each, 2, 0) for each in (past.trees.partner, past.trees.age, past.heights)
+        ]
+        return past.truth, past.networks, past.species.T, joins
+
+    return lanes.map_chosen(kernel, inputs, chosen, width)
+
+
+class Sampler:
+    """The rows of a table as networks and true gene trees, in constant memory."""
+
+    def __init__(self, simulator: HybridizationSimulator, count: int) -> None:
+        self.simulator, self.count, self.model = simulator, count, simulator.model
+        most = int(highest(self.model.trees))
+        self._loci = min(most, _LAP)
+        room = max(
+            _TREES_AT_ONCE
+            * 20
+            // (self._loci * max(simulator.most_taxa * self.model.individuals, 20)),
+            1,
+        )
+        self._rows = min(bucket(count * -(-most // _LAP)), room, 1024)
+
+    def batches(
+        self, seed: int, lineage_trees: bool = False
+    ) -> Iterator[functools.partial[list[Piece]]]:
+        """Work that gives the pieces in order, and can be done in parallel."""
+        root, size = runs.root_key(seed, runs.Purpose.TABLE), min(bucket(self.count), 256)
+        for start in range(0, self.count, size):
+            yield from self._plan(runs.row_keys(root, start, size), start, lineage_trees)
+
+    def _plan(
+        self, keys: PRNGKeyArray, start: int, lineage_trees: bool
+    ) -> Iterator[functools.partial[list[Piece]]]:
+        simulator = self.simulator
+        draw = simulator.draw(
+            keys, {"coalesce": np.zeros(len(keys))} if lineage_trees else None
+        ).results
+        trees = draw.values[: self.count - start, simulator.column_of("trees")].astype(int)
+        laps = (
+            (row, lap, min(total - lap * _LAP, _LAP))
+            for row, total in enumerate(trees)
+            for lap in range(-(-total // _LAP))
+        )
+        while items := list(itertools.islice(laps, self._rows)):
+            yield functools.partial(self._pieces, draw, np.array(items), start)
+
+    def _pieces(self, whole: Draw, items: NDArray, start: int) -> list[Piece]:
+        simulator, used = self.simulator, np.arange(self._rows) < len(items)
+        rows, laps, loci = np.resize(items, (self._rows, 3)).T
+        draw = take(whole, rows)
+        needs, drawn, pieces = simulator.needs(draw), simulator.named_draws(draw), {}
+        for need in np.unique(needs[used], axis=0):
+            chosen = used & (needs == need).all(axis=1)
+            labels = np.repeat(np.arange(need[0]), self.model.individuals)
+            recipe, rules, given = simulator.setup(need.tolist())
+            static = {
+                "rules": rules,
+                "sampling": simulator.sampling,
+                "width": simulator.width(self._rows),
+                "loci": self._loci,
+            }
+            truth, networks, species, joins = jax.device_get(
+                _joins(recipe, labels, given, (draw, laps), chosen, **static)
+            )
+            for taxa in np.unique(networks.taxa[chosen]):
+                group = np.flatnonzero(chosen & (networks.taxa == taxa))
+                names, tips = self._names(taxa)
+                columns = (
+                    np.hstack([each[row, : len(tips), : loci[row]] for row in group])
+                    for each in joins
+                )
+                linkage, ends = Linkage.from_joins(*columns), np.cumsum(loci[group])
+                for row, end in zip(group, ends, strict=True):
+                    network = SpeciesNetwork(
+                        Events(*(each[row, : networks.count[row]] for each in networks.events)),
+                        dict(
+                            zip(
+                                species[row, :: self.model.individuals].tolist(),
+                                names,
+                                strict=False,
+                            )
+                        ),
+                        float(networks.depth[row]),
+                    )
+                    values = {name: each[row] for name, each in (truth | drawn).items()}
+                    pieces[row] = Piece(
+                        start + rows[row],
+                        laps[row],
+                        values,
+                        network,
+                        tips,
+                        linkage,
+                        slice(end - loci[row], end),
+                    )
+        return [pieces[row] for row in range(len(items))]
+
+    def _names(self, taxa: int) -> tuple[list[str], list[str]]:
+        """The names of the species and of the tips."""
+        names = (
+            list(self.model.network.taxa)
+            if self.model.network
+            else list(map(taxon_name, range(taxa)))
+        )
+        if self.model.individuals == 1:
+            return names, names
+        return names, [
+            f"{name}_{number + 1}" for name in names for number in range(self.model.individuals)
+        ]

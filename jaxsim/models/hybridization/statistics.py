@@ -1,0 +1,278 @@
+"""Statistics and features of gene trees. Observed and simulated trees take this one path.
+
+It has two stages. The first counts splits, topologies and quartets. The second compares the
+distinct splits, at a capacity that suits how many each data set turned out to have.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float16, Int32, UInt8
+from numpy.typing import NDArray
+
+from jaxsim.errors import InputError
+from jaxsim.kernels import (
+    bitsets,
+    features,
+    gaps,
+    lanes,
+    quartets,
+    random,
+    splits,
+    sums,
+    topologies,
+)
+from jaxsim.kernels.bitsets import Sets
+from jaxsim.models.capacity import in_groups, ladder, lanes_for
+from jaxsim.models.hybridization.data import Design, GeneTreeSet, pack
+
+MOST_TIPS = 1000
+MOST_SPLITS = 4_000_000
+EXACT_QUARTETS = 160
+"""With more tips than this, quartets are sampled."""
+
+_GROUP = 16
+FEWEST_QUARTETS = 24
+"""The limit to use where quartets are of no interest."""
+
+
+class Thresholds(NamedTuple):
+    """The k of each SI-k and RSk."""
+
+    incompatibility: tuple[int, ...] = (1, 2)
+    rare: tuple[int, ...] = (1,)
+
+    @property
+    def names(self) -> list[str]:
+        counts = [*(f"SI-{k}" for k in self.incompatibility), *(f"RS{k}" for k in self.rare)]
+        return list(dict.fromkeys(["TE", "QE", "SI", *counts, "DC", "UC", "US", "TC", "TCA"]))
+
+
+class Layout(NamedTuple):
+    """A design as arrays, at one capacity of tips."""
+
+    sampled: Sets
+    missing: Int32[Array, "most trees"]
+    species: Int32[Array, "tips"]
+    conspecifics: Sets
+    groups: Int32[Array, "groups members"]
+    blocks: UInt8[Array, "blocks 4 quartets"]
+
+
+class Counted(NamedTuple):
+    """The first stage's results, with simulations along the first axis."""
+
+    tally: splits.Tally
+    distinct: Array
+    tips: Array
+    trees: Array
+    topology_entropy: Array
+    quartet_entropy: Array
+    unresolved: Array
+    detail: tuple[Sets, Array] | None
+
+
+class Features(NamedTuple):
+    overall: Float16[Array, "features"]
+    graph: features.SplitGraph
+
+
+def check_size(tips: int, trees: int) -> None:
+    if tips > MOST_TIPS or tips * trees > MOST_SPLITS:
+        raise InputError(
+            f"{trees:,} trees of {tips:,} tips are too many. The limits are {MOST_TIPS:,} tips and"
+            f" {MOST_SPLITS:,} for tips × trees. Use a subset."
+        )
+
+
+@functools.lru_cache(maxsize=8)
+def make_layout(design: Design, exact_quartets: int) -> Layout:
+    tips = len(design.species)
+    check_size(tips, design.trees)
+    holes = design.gaps or ((),) * design.trees
+    missing = np.full((max(map(len, holes)), design.trees), -1)
+    for tree, absent in enumerate(holes):
+        missing[: len(absent), tree] = absent
+    sampled = [(1 << tips) - 1 - sum(1 << tip for tip in absent) for absent in holes]
+    members = [0] * design.taxa
+    for tip, species in enumerate(design.species):
+        members[species] |= 1 << tip
+    groups = np.arange(tips)[None]
+    if tips > exact_quartets:
+        count = math.comb(exact_quartets, 4) // math.comb(_GROUP, 4) // 4
+        tickets = random.bits(random.from_key(jax.random.key(0)), np.arange(count * tips))
+        groups = np.argsort(np.reshape(tickets, (count, tips)))[:, :_GROUP]
+    block = 128 if groups.shape[1] <= 24 else 1024
+    several = pack([each for each in members if each.bit_count() > 1], tips)
+    arrays = pack(sampled, tips), missing, np.array(design.species), several, groups
+    return jax.device_put(Layout(*arrays, quartets.listing(groups.shape[1], block)))
+
+
+def count(sides: Sets, present: Sets, layout: Layout, tips: Array, detail: bool) -> Counted:
+    """The first stage, for splits [slots, loci, rows] of trees with the `present` tips."""
+    capacity = len(layout.species)
+    size = bitsets.size(present)
+    trees = (size > 0).sum(axis=0)
+    possible = jnp.maximum(size - 3, 0).sum(axis=0)
+    member = quartets.membership(sides, capacity)
+    (has_taxon,) = quartets.membership(bitsets.pick(present, None), capacity)
+    entropy, bins = _count_quartets(member, has_taxon, layout, detail)
+
+    def tally(sides: Sets) -> splits.Tally:
+        return jax.vmap(splits.tally, (-1, None))(sides, capacity)
+
+    resolved = None
+    if len(layout.missing):
+        resolved = (bitsets.squash(sides) != 0).sum(axis=(0, 1))
+        guide = jax.vmap(gaps.neighbour_joining, -1, -1)(gaps.mean_distances(member, has_taxon))
+        sides = gaps.complete(sides, present, layout.missing, guide)
+    counts, repeats = tally(sides), topologies.multiplicity(sides, trees)
+    resolved = counts.weights.sum(axis=1) if resolved is None else resolved
+    extra = None
+    if detail:
+        spectra = [
+            bins.T * (64 / jnp.maximum(bins.sum(axis=0), 1))[:, None],
+            jax.vmap(features.spectrum, (1, 0))(repeats, trees),
+        ]
+        extra = tuple(jnp.moveaxis(word, -1, 0) for word in sides), jnp.hstack(spectra)
+    return Counted(
+        counts,
+        (counts.weights > 0).sum(axis=1),
+        tips,
+        trees,
+        topologies.entropy(repeats, trees),
+        entropy,
+        (possible - resolved) / possible,
+        extra,
+    )
+
+
+def _count_quartets(
+    member: Array, present: Array, layout: Layout, detail: bool
+) -> tuple[Array, Array]:
+    rows = member.shape[-1]
+
+    def add(total: tuple[Array, ...], counts: quartets.Counts) -> tuple[Array, ...]:
+        entropy, lost, resolved, bins = total
+        # Compensated summation: there can be tens of thousands of blocks.
+        term = quartets.entropy(counts).sum(axis=0) - lost
+        grown = lax.optimization_barrier(entropy + term)
+        resolved += (counts[0] + counts[1] + counts[2] > 0).sum(axis=0)
+        bins = features.bin_quartets(bins, counts) if detail else bins
+        return grown, lax.optimization_barrier(grown - entropy) - term, resolved, bins
+
+    def add_group(total: tuple[Array, ...], group: Array) -> tuple[tuple[Array, ...], None]:
+        return quartets.fold(add, total, member[:, group], present[group], layout.blocks), None
+
+    bins = jnp.zeros((features.QUARTET_BINS, rows), jnp.int32)
+    start = jnp.zeros(rows), jnp.zeros(rows), bins[0], bins
+    entropy, _, resolved, bins = lax.scan(add_group, start, layout.groups)[0]
+    return entropy / resolved, bins
+
+
+@functools.partial(jax.jit, static_argnames=("capacity", "thresholds", "graph_size", "width"))
+def _compare(
+    counted: Counted,
+    chosen: Array,
+    layout: Layout,
+    *,
+    capacity: int,
+    thresholds: Thresholds,
+    graph_size: int,
+    width: int,
+) -> tuple[dict[str, Array], Features | None]:
+    tips, loci = len(layout.species), layout.missing.shape[1]
+
+    def fit(column: Array) -> Array:
+        return jnp.pad(column[:, :capacity], ((0, 0), (0, max(capacity - column.shape[1], 0))))
+
+    def one(row: Counted) -> tuple[dict[str, Array], Features | None]:
+        tally, weights = row.tally, row.tally.weights
+        members = bitsets.size(tally.sides)
+        consensus = splits.greedy_consensus(tally, tips, loci)
+        against_one, against_all, _ = splits.certainty(consensus, tally)
+        levels = (0, *thresholds.incompatibility)
+        wide = splits.incompatibility(tally, jnp.array(levels))
+        values = {
+            "TE": row.topology_entropy,
+            "QE": row.quartet_entropy,
+            **{f"SI-{k}": parts for k, parts in zip(levels, wide, strict=True)},
+            **{f"RS{k}": ((weights > 0) & (weights <= k)).sum() for k in thresholds.rare},
+            "DC": jnp.minimum(weights, row.trees - weights).sum(),
+            "UC": ((weights > 0) & ((members == 2) | (members == row.tips - 2))).sum(),
+            "US": row.distinct,
+            "unresolved": row.unresolved,
+        }
+        described = _describe(row, values, layout, graph_size) if row.detail else None
+        return values | {"TC": against_one.sum(), "TCA": against_all.sum()}, described
+
+    counted = counted._replace(tally=jax.tree.map(fit, counted.tally))
+    if width == 1:  # Unbatched, the loops over blocks of splits slice where they would gather.
+        return lanes.map_chosen(functools.partial(lax.map, one), counted, chosen, 1)
+    return lanes.map_chosen(jax.vmap(one), counted, chosen, width)
+
+
+def _describe(row: Counted, values: dict[str, Array], layout: Layout, size: int) -> Features:
+    """TC and TCA are left out: they break ties by a hash, which depends on the taxa's names."""
+    assert row.detail is not None
+    sides, spectra = row.detail
+    numbers = {name: value.astype(jnp.float32) for name, value in values.items()}
+    numbers = {k: v @ 256.0 ** jnp.arange(4) if v.ndim else v for k, v in numbers.items()}
+    numbers["TE"] *= topologies.ENTROPY_UNIT
+    for name in ("QE", "unresolved"):
+        numbers[name] = 200 * jnp.nan_to_num(numbers[name])
+    sizes = jnp.stack([*numbers.values(), row.tips, row.trees])
+    overall = jnp.hstack([sizes, spectra, features.spectrum(row.tally.weights, row.trees)])
+    graph = features.split_graph(row.tally, sides, row.trees, row.tips, layout.conspecifics, size)
+    return Features(jnp.log1p(overall).astype(jnp.float16), graph)
+
+
+def graph_size(tips: int) -> int:
+    return min(2 ** (tips - 1) - tips - 1, 24 if tips <= 12 else 32) if tips >= 4 else 1
+
+
+def finish(
+    counted: Counted,
+    chosen: NDArray[np.bool_],
+    layout: Layout,
+    thresholds: Thresholds,
+    graph_size: int,
+    fewest_splits: int = 32,
+) -> tuple[dict[str, NDArray], Features | None]:
+    """The second stage: the named statistics of the chosen rows, and features if asked for."""
+
+    def run(capacity: int, rows: NDArray[np.bool_]) -> tuple:
+        width = lanes_for(len(rows), 2**18 // capacity**2) if capacity <= 256 else 1
+        settings = {"thresholds": thresholds, "graph_size": graph_size, "width": width}
+        return _compare(counted, rows, layout, capacity=capacity, **settings)
+
+    steps = [fewest_splits, 64, *(256 * 4**step for step in range(8))]
+    values, described = in_groups(run, ladder(np.asarray(counted.distinct), steps), chosen)
+    values = {k: sums.assemble(v).astype(float) if v.ndim > 1 else v for k, v in values.items()}
+    values |= {"SI": values["SI-0"], "TE": values["TE"] * topologies.ENTROPY_UNIT}
+    defined = np.asarray(counted.tips) >= 4
+    names = [*thresholds.names, "unresolved"]
+    return {name: np.where(defined, values[name], np.nan) for name in names}, described
+
+
+def count_observed(data: GeneTreeSet, exact_quartets: int, detail: bool) -> tuple[Counted, Layout]:
+    layout = make_layout(data.design, exact_quartets)
+    present, tips = bitsets.pick(layout.sampled, (..., None)), np.array([len(data.names)])
+    return jax.jit(count, static_argnums=4)(data.sides(), present, layout, tips, detail), layout
+
+
+def observe(
+    data: GeneTreeSet,
+    thresholds: Thresholds = Thresholds(),
+    *,
+    exact_quartets: int = EXACT_QUARTETS,
+    detail: bool = False,
+) -> tuple[dict[str, NDArray], Features | None]:
+    """The statistics of observed trees, and their features if `detail`, as a table of one row."""
+    counted, layout = count_observed(data, exact_quartets, detail)
+    return finish(counted, np.ones(1, bool), layout, thresholds, graph_size(len(data.names)))
