@@ -1,0 +1,157 @@
+"""`sample`: networks with their gene trees and true parameters, for testing other methods."""
+
+import contextlib
+import functools
+import itertools
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import dendropy
+
+from jaxsim.abc import runs, tabulation
+from jaxsim.commands import device, setup
+from jaxsim.commands.setup import Config
+from jaxsim.errors import InputError
+from jaxsim.files import atomically, claim
+from jaxsim.formats import newick
+from jaxsim.models.hybridization.model import Hybridization
+from jaxsim.models.hybridization.samples import Piece, Sampler, SpeciesNetwork
+from jaxsim.models.hybridization.simulator import HybridizationSimulator
+from jaxsim.progress import progress
+from jaxsim.results import plain, write_json
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, repr=False)
+class History:
+    """One draw: its true parameters, and its gene trees in Newick with lengths in time."""
+
+    truth: Mapping[str, float]
+    species_network: SpeciesNetwork
+    gene_trees: list[str]
+
+    def __repr__(self) -> str:
+        return f"<History with {len(self.gene_trees)} gene trees: {self.network}>"
+
+    @property
+    def network(self) -> str:
+        """The network in extended Newick."""
+        return newick.extended(self.species_network)
+
+    def lineage_trees(self) -> dict[str, float]:
+        """The exact probability of each lineage tree."""
+        return newick.weighted_lineage_trees(self.species_network)
+
+    def to_dendropy(self) -> dendropy.TreeList:
+        taxa = dendropy.TaxonNamespace(is_case_sensitive=True)
+        options = {
+            "preserve_underscores": True,
+            "case_sensitive_taxon_labels": True,
+            "rooting": "force-rooted",
+        }
+        return dendropy.TreeList.get(
+            data="".join(self.gene_trees), schema="newick", taxon_namespace=taxa, **options
+        )
+
+
+def pieces(
+    sampler: Sampler, seed: int, lineage_trees: bool = False
+) -> Iterator[tuple[Piece, list[str]]]:
+    """Each piece with its trees in Newick."""
+
+    def write(batch: functools.partial[list[Piece]]) -> list[tuple[Piece, list[str]]]:
+        found = batch()
+        shared = {id(piece.trees): piece for piece in found}
+        texts = {key: newick.from_linkage(piece.trees, piece.tips) for key, piece in shared.items()}
+        return [(piece, texts[id(piece.trees)][piece.span]) for piece in found]
+
+    return itertools.chain.from_iterable(
+        runs.in_parallel(write, sampler.batches(seed, lineage_trees))
+    )
+
+
+def _sampler(config: Config, n: int) -> Sampler:
+    ((label, model),) = setup.as_models(config).items()
+    if not isinstance(model, Hybridization):
+        raise InputError(
+            f"{label}: `sample` makes gene trees. Give a config for them, or a network."
+        )
+    if model.error:
+        logger.warning(
+            "%s: estimation error applies to statistics. The true gene trees are given here.", label
+        )
+    tabulation.spans_of(n, n)
+    device.start()
+    return Sampler(HybridizationSimulator(model), n)
+
+
+def sample(config: Config, n: int = 1, *, seed: int | None = None) -> Iterator[History]:
+    """`n` draws from a config or on a given network, made as they are asked for.
+
+    Draw i has the network and parameters of row i of the table with the same seed.
+    """
+    stream = pieces(_sampler(config, n), runs.fresh_seed(seed))
+    groups = (list(group) for _, group in itertools.groupby(stream, lambda pair: pair[0].number))
+    return (
+        History(
+            plain(group[0][0].truth),
+            group[0][0].network,
+            [tree for _, texts in group for tree in texts],
+        )
+        for group in groups
+    )
+
+
+def write_sample(
+    config: Config,
+    n: int,
+    output: str | os.PathLike,
+    *,
+    lineage_trees: bool = False,
+    seed: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Stream draws to a folder, in constant memory.
+
+    It gets `networks.nwk`, `gene_trees.nwk`, `parameters.tsv`, which says how many of those trees
+    belong to each network in turn, `sample.json`, and on request `lineage_trees.tsv`.
+    """
+    folder, sampler, seed = Path(output), _sampler(config, n), runs.fresh_seed(seed)
+    names = [
+        "networks.nwk",
+        "gene_trees.nwk",
+        "parameters.tsv",
+        *["lineage_trees.tsv"] * lineage_trees,
+    ]
+    for name in (*names, "sample.json"):
+        claim(folder / name, overwrite)
+    with contextlib.ExitStack() as stack:
+        drafts = [stack.enter_context(atomically(folder / name)) for name in names]
+        networks, trees, parameters, *exact = (
+            stack.enter_context(each.open("w", encoding="utf-8")) for each in drafts
+        )
+        advance = stack.enter_context(progress("Sampling", n))
+        for number, group in itertools.groupby(pieces(sampler, seed), lambda pair: pair[0].number):
+            count = 0
+            for piece, texts in group:
+                trees.write("\n".join(texts) + "\n")
+                count, last = count + len(texts), piece
+            networks.write(newick.extended(last.network) + "\n")
+            row = {"network": number + 1, "trees": count, **last.truth}
+            for cells in ([row] if number == 0 else []) + [row.values()]:
+                print(*cells, sep="\t", file=parameters)
+            for file in exact:
+                file.write("network\tweight\ttree\n" * (number == 0))
+                weights = newick.weighted_lineage_trees(last.network)
+                file.writelines(
+                    f"{number + 1}\t{weight:.10g}\t{tree}\n" for tree, weight in weights.items()
+                )
+            advance(1)
+    write_json(
+        folder / "sample.json",
+        {"config": sampler.simulator.describe(), "seed": seed, "versions": tabulation.versions()},
+    )

@@ -1,0 +1,180 @@
+"""Taking up a table or summaries from an earlier run, if they suit the data and the prior."""
+
+import itertools
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from jaxsim.abc.archive import Summaries
+from jaxsim.abc.table import Shard, Table, json_values
+from jaxsim.commands import setup
+from jaxsim.commands.setup import Options
+from jaxsim.errors import InputError
+from jaxsim.formats import msbayes_table
+from jaxsim.formats.inputs import Data
+from jaxsim.models.codivergence.sorting import sort_code_of
+from jaxsim.models.codivergence.study import PULSE_PRIOR, CodivergenceStudy
+from jaxsim.models.hybridization.data import GeneTreeSet
+from jaxsim.models.hybridization.study import HybridizationStudy
+from jaxsim.models.study import Observation, Study
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What an analysis starts from. `new_prior` means that only the first stage of `saved` holds."""
+
+    study: Study
+    table: Table | None = None
+    saved: Summaries | None = None
+    new_prior: bool = False
+
+
+def gather(
+    data: Data | Observation | None,
+    models: Mapping[str, Any],
+    options: Options,
+    table: Table | str | os.PathLike | None,
+    saved: Summaries | None,
+    cleanup: ExitStack,
+) -> Resources:
+    """Without a config, stored work brings its own prior. With one, the two must agree."""
+    text_table = None
+    if isinstance(table, str | os.PathLike):
+        text_table, table = (
+            (Path(table), None) if Path(table).is_file() else (None, Table.open(table))
+        )
+    stored = [(saved.path or "the summaries", saved.header["config"])] if saved else []
+    stored += [(table.path or "the table", table.record["config"])] if table is not None else []
+    if stored and not models and isinstance(data, GeneTreeSet):
+        study = setup.study_from(stored[0][1], stored[0][0], options)
+    else:
+        study = (
+            setup.study_of(models, options)
+            if data is None
+            else setup.study_like(data, models, options)
+        )
+    if text_table:
+        return Resources(study, _import(text_table, study, options, cleanup), saved)
+
+    new_prior = False
+    for source, config in stored:
+        ours = json_values(study.simulator.describe())
+        if ours == config:
+            continue
+        theirs = (
+            study
+            if study.kind == "custom"
+            else setup.study_from(config, source, options, list(models))
+        )
+        if data is not None:
+            setup.check_design(theirs, data, source)
+        differing = _differences(ours, config)
+        if differing and not (saved and differing <= set(PULSE_PRIOR) and "models" not in config):
+            raise InputError(
+                f"{source}: was made with other settings than this config's"
+                f" ({', '.join(sorted(differing))}). Use the config that made it, or leave it out."
+            )
+        if differing and saved and config is saved.header["config"]:
+            new_prior = True
+        elif differing:
+            logger.info(
+                "%s has another prior on the pulses, so the saved summaries stand in for it.",
+                source,
+            )
+            table = None
+        elif isinstance(theirs, HybridizationStudy):
+            study = theirs
+    if stored and isinstance(data, GeneTreeSet):
+        study = _for_trees(study, data, table, stored[0][0], options)
+    return Resources(study, table, saved, new_prior)
+
+
+def _differences(ours: dict[str, Any], theirs: dict[str, Any]) -> set[str]:
+    """The settings that differ, apart from names and from what `infer` adds to a config."""
+    one, other = (each.get("models", [each]) for each in (ours, theirs))
+    if len(one) != len(other):
+        return {"the number of configs"}
+    found = set()
+    for mine, stored in zip(one, other, strict=True):
+        ignored = {"statistics", "design", "individuals"} | (
+            {"error"} if "error" not in stored else set()
+        )
+        found |= {
+            key
+            for key in {*mine, *stored} - ignored
+            if _nameless(mine.get(key)) != _nameless(stored.get(key))
+        }
+    return found
+
+
+def _nameless(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: each for key, each in value.items() if key not in ("pair", "locus")}
+    return list(map(_nameless, value)) if isinstance(value, list) else value
+
+
+def _for_trees(
+    study: Study, data: GeneTreeSet, table: Table | None, source: object, options: Options
+) -> Study:
+    setup.check_design(study, data, source)
+    assert isinstance(study, HybridizationStudy)
+    if study.models_error and options.true_trees:
+        raise InputError(
+            f"{source}: was made with estimation error. Leave out --true-trees, or make it anew with that."
+        )
+    if not study.models_error and not options.true_trees:
+        logger.warning(
+            "%s was made without estimation error, so the gene trees are taken as true.", source
+        )
+    if table is None:
+        return HybridizationStudy(
+            {label: part.model for label, part in study.parts.items()}, data.design
+        )
+    if "taxa" in table.names and any(
+        (batch["taxa"] != data.design.taxa).any() for batch in table.batches(["taxa"])
+    ):
+        raise InputError(
+            f"{source}: some of its networks halted short of {data.design.taxa} taxa. Make it with --like."
+        )
+    return study
+
+
+def _import(path: Path, study: Study, options: Options, cleanup: ExitStack) -> Table:
+    """A text table that msBayes made, as temporary shards."""
+    if not isinstance(study, CodivergenceStudy):
+        raise InputError(
+            f"{path}: a text table lacks its config. Give the folder that `jaxsim simulate` makes."
+        )
+    folder, shards, rows = Path(cleanup.enter_context(tempfile.TemporaryDirectory())), [], 0
+    batches = (pa.table(batch) for batch in msbayes_table.read_table(path, study.tabulated))
+    while group := list(itertools.islice(batches, 16)):
+        data = pa.concat_tables(group)
+        pq.write_table(
+            data, shard := folder / f"{rows}.parquet", use_dictionary=False, compression="none"
+        )
+        shards.append(Shard(range(rows, rows := rows + len(data)), shard))
+    if not rows:
+        raise InputError(f"{path}: the table has no rows.")
+    table = Table(shards, path=path)
+    try:
+        study.sort = (
+            sort_code_of(study.model, table.slice(0, 2000).columns())
+            if options.sort is None
+            else options.sort
+        )
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if np.max(table.slice(0, 2000)["psi"]) > len(study.model.pairs):
+        raise InputError(f"{path}: is for more pairs than the data's {len(study.model.pairs)}.")
+    return table

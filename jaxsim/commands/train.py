@@ -1,0 +1,51 @@
+"""`train`: learn summary statistics for the design of a table."""
+
+import os
+from pathlib import Path
+
+from jaxsim.abc import runs
+from jaxsim.abc.archive import Summaries
+from jaxsim.abc.table import Table
+from jaxsim.abc.training import Budget
+from jaxsim.commands import device, setup, summarising
+from jaxsim.commands.setup import Configs
+from jaxsim.commands.stored import Resources
+from jaxsim.errors import InputError
+from jaxsim.files import claim
+
+
+def train(
+    table: Table | str | os.PathLike,
+    output: str | os.PathLike | None = None,
+    *,
+    config: Configs = None,
+    budget: str | Budget = "thorough",
+    seed: int | None = None,
+    overwrite: bool = False,
+) -> Summaries:
+    """Train on new simulations of the table's config, so that all its rows can still be accepted.
+
+    Args:
+        budget: "thorough" or "quick"; either shrinks with a table that is smaller than usual.
+        config: the simulator of your own that made the table, if one did.
+    """
+    if output:
+        claim(Path(output), overwrite)
+    if not isinstance(table, Table):
+        if Path(table).is_file():
+            raise InputError(
+                f"{table}: a text table lacks its config. Give the folder that `jaxsim simulate` makes."
+            )
+        table = Table.open(table)
+    device.announce()
+    seed = runs.fresh_seed(seed)
+    study = (
+        setup.study_of(setup.as_models(config))
+        if config
+        else setup.study_from(table.record["config"], table.path or "the table")
+    )
+    summariser, table = summarising.build(Resources(study, table), "learned", None, budget, seed)
+    summaries = summariser.archive(table, seed)
+    if output:
+        summaries.save(Path(output))
+    return summaries
