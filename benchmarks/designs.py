@@ -1,4 +1,4 @@
-"""The designs of Woodhams, Lockhart & Holland (2016), which the tests use too."""
+"""The designs of Woodhams et al. (2016) and Overcast et al. (2017), which the tests use too."""
 
 from pathlib import Path
 
@@ -34,3 +34,6 @@ EXAMPLE_2, EXAMPLE_3 = (
     }
     for number, trees in ((2, 150), (3, 10))
 )
+
+WASPS = jaxsim.read_config(EXAMPLES / "codivergence" / "wasps18.toml")
+BUTTERFLIES = jaxsim.read_config(EXAMPLES / "codivergence" / "butterflies116.toml")

@@ -76,8 +76,8 @@ def check_fit(simulated: NDArray, observed: NDArray, names: Sequence[str]) -> li
     def one(row: int) -> Fit:
         farther = 0 if broken[row].any() else np.sum(distances[len(observed) :] >= distances[row])
         p_value = float((1 + farther) / (1 + held))
-        worst = np.argsort(-np.abs(scores[row]))[:8]
-        worst = worst[np.abs(scores[row, worst]) >= min(3, np.abs(scores[row]).max())]
+        worst = np.argsort(-np.abs(scores[row]))[:5]
+        worst = worst[np.abs(scores[row, worst]) >= min(2, np.abs(scores[row]).max())]
         misfits = {
             str(names[k]): 99.0 * float(np.sign(observed[row, k] - simulated[0, k]))
             for k in np.flatnonzero(broken[row])

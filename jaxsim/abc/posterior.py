@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -186,6 +186,11 @@ class Evidence:
         return cls(
             hypothesis, before, after, limited / (1 - limited) * (1 - before) / before, bound
         )
+
+    def under(self, prior: float) -> "Evidence":
+        """The same Bayes factor, applied to another prior probability."""
+        odds = (self.bayes_factor or 0) * prior / (1 - prior)
+        return replace(self, prior=prior, probability=odds / (1 + odds))
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -264,7 +264,7 @@ class _Analysis:
                     observed={name: float(column[row]) for name, column in self.observed.items()},
                     prior=prior,
                     posterior=conclusion.posterior,
-                    evidence={each.hypothesis.name: each for each in self._weigh(prior, posterior)},
+                    evidence={each.hypothesis.name: each for each in (*self._weigh(prior, posterior), *conclusion.evidence)},
                     fit=fits[row],
                     predictive=predictive,
                     recovery=recovery,

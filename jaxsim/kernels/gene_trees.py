@@ -91,7 +91,7 @@ def simulate(
     loci, rows = present[0].shape
     ages = jax.vmap(coalescent_units, out_axes=1)(clocks, networks.depth, networks.events.time)
     events = jax.tree.map(jnp.transpose, networks.events)
-    paths = _ancestries(events, networks.count, species, choices, loci, inheritance)
+    paths = _ancestries(events, networks.used, species, choices, loci, inheritance)
     flat_ages, row = ages.ravel(), jnp.arange(rows)[None, :]
 
     def age_of(event: Array) -> Array:

@@ -75,7 +75,7 @@ def mutate(
         count = _poisson(-jnp.expm1(-jnp.stack(quantiles)), tree.total)
         chance = random.uniform(roots, site)
         root = sum((chance > chain.root[base]).astype(jnp.int32) for base in range(3))
-        planes = _evolve(random.branch(hits, site), tree, count, jnp.asarray(root), chain)
+        planes = evolve(random.branch(hits, site), tree, count, jnp.asarray(root), chain)
         return first + diversity.BLOCK, reached, diversity.add(tally, planes, sizes)
 
     def unfinished(state: tuple) -> Array:
@@ -106,7 +106,7 @@ def _poisson(quantile: Float32[Array, "sites lanes"], mean: Lanes) -> Int32[Arra
     return jax.lax.while_loop(lambda state: jnp.any(quantile[0] < state[2]), level, start)[-1]
 
 
-def _evolve(
+def evolve(
     stream: random.Stream, tree: Branches, count: Array, root: Array, chain: Substitution
 ) -> diversity.Planes:
     """Each tip's base XOR the root's, after `count` hits on each site, the oldest first."""

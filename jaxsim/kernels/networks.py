@@ -65,10 +65,10 @@ class Events(NamedTuple):
 
 
 class Network(NamedTuple):
-    """`count` goes on past the capacity of `events`, which tells how much was needed."""
+    """`used` goes on past the capacity of `events`, which tells how much was needed."""
 
     events: Events
-    count: Int32[Array, ""]
+    used: Int32[Array, ""]
     taxa: Int32[Array, ""]
     reticulations: Int32[Array, ""]
     depth: Float32[Array, ""]
@@ -109,7 +109,7 @@ def grow(rules: Rules, process: Process, stream: random.Stream) -> Network:
         child = jnp.where(newborn, network.taxa, first)
         event = Events(child, first, second, share, time, reticulate)
 
-        place = applied & (slot == network.count)
+        place = applied & (slot == network.used)
         events = Events(*map(lambda new, old: jnp.where(place, new, old), event, network.events))
         if rules.success:
             split_times = _inherit(split_times, event, applied)
@@ -118,7 +118,7 @@ def grow(rules: Rules, process: Process, stream: random.Stream) -> Network:
         status = jnp.where(success & excess | (time >= process.halt_time), HALTED, status)
         status = jnp.where(taxa > rules.taxa, OUT_OF_TAXA, status)
         reticulations = network.reticulations + (applied & reticulate)
-        network = Network(events, network.count + applied, taxa, reticulations, time, status)
+        network = Network(events, network.used + applied, taxa, reticulations, time, status)
         return network, split_times, steps + 1
 
     blank = jnp.zeros(rules.events)

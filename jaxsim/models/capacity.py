@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxsim.rows import Rows, in_chunks, take  # noqa: F401
+from jaxsim.rows import Rows, take
 
 Capacity = TypeVar("Capacity", bound=Hashable)
 
@@ -32,6 +32,14 @@ def ladder(needed: NDArray[np.integer], steps: Iterable[int]) -> NDArray[np.inte
 def lanes_for(rows: int, on_cpu: int) -> int:
     """Rows to vectorise over: a CPU wants what fits its cache, and a GPU the whole batch."""
     return min(rows, max(on_cpu, 1)) if jax.default_backend() == "cpu" else rows
+
+
+def roominess() -> int:
+    """How many times a CPU's batch the device should take: 16 on a 16 GB card, 128 on 80 GB."""
+    if jax.default_backend() == "cpu":
+        return 1
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**33)
+    return 1 << max((memory // 400_000_000).bit_length() - 1, 0)
 
 
 def in_groups(

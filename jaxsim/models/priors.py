@@ -141,6 +141,10 @@ def highest(setting: Setting) -> float:
     return setting.high if isinstance(setting, Prior) else setting
 
 
+def bounds(setting: Setting) -> tuple[float, float]:
+    return lowest(setting), highest(setting)
+
+
 def listed(setting: Setting | tuple[Setting, ...]) -> tuple[Setting, ...]:
     return setting if isinstance(setting, tuple) else (setting,)
 
@@ -180,7 +184,7 @@ def stretched(setting: Continuous, factor: float) -> Continuous:
     return setting.replace(high=setting.low + factor * (setting.high - setting.low))
 
 
-def as_distribution(setting: Continuous) -> distributions.Distribution:
+def distribution(setting: Continuous) -> distributions.Distribution:
     """The setting in the form of `kernels.distributions`."""
     if isinstance(setting, Gamma):
         return distributions.Gamma(setting.shape, setting.scale)

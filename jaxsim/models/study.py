@@ -29,10 +29,16 @@ class Observation:
 
 @dataclass(frozen=True)
 class Conclusion:
-    """A posterior in the data's own terms, with JSON values that are particular to the model."""
+    """A posterior in the data's own terms.
+
+    Attributes:
+        details: JSON values that are particular to the model.
+        evidence: measured more sharply than the accepted draws allow.
+    """
 
     posterior: Posterior
     details: dict[str, Any] = field(default_factory=dict)
+    evidence: Sequence[Evidence] = ()
 
 
 class _StatisticsOnly:

@@ -2,7 +2,7 @@
 
 To write the digests from a folder of msBayes's tables, run from the repository's root:
 
-    PYTHONPATH=tests python tests/codivergence/msbayes_designs.py FOLDER
+    PYTHONPATH=tests:benchmarks python tests/codivergence/msbayes_designs.py FOLDER
 """
 
 import sys
@@ -12,6 +12,7 @@ from pathlib import Path
 import digests
 import numpy as np
 import pandas as pd
+from designs import EXAMPLES
 
 from jaxsim.formats import msbayes_table
 from jaxsim.models.codivergence import Codivergence, DirichletProcess
@@ -36,11 +37,8 @@ NAMES = [*SMALL, *WASPS, "butterflies116"]
 
 
 def design(name):
-    path = (
-        Path(__file__).parent
-        / "designs"
-        / f"{name.partition('_')[0] if name in WASPS else name}.toml"
-    )
+    folder = Path(__file__).parent / "designs" if name in SMALL else EXAMPLES / "codivergence"
+    path = folder / f"{'wasps18' if name in WASPS else name}.toml"
     return Codivergence.model_validate(tomllib.loads(path.read_text("utf-8")) | WASPS.get(name, {}))
 
 

@@ -1,9 +1,9 @@
 """Synchronous divergence of taxon pairs: the hierarchical model of msBayes."""
 
 from jaxsim.models.codivergence.data import Alignments
-from jaxsim.models.codivergence.model import Codivergence, Fixed, Sample
+from jaxsim.models.codivergence.model import Codivergence, DirichletProcess, Fixed, Sample
 from jaxsim.models.codivergence.partitions import psi_prior
-from jaxsim.models.codivergence.priors import Beta, DirichletProcess, Gamma, Uniform
+from jaxsim.models.priors import Beta, Gamma, Uniform
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator, dispersion
 from jaxsim.models.codivergence.sorting import sort_code_of, sort_statistics
 from jaxsim.models.codivergence.statistics import (

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from jaxsim.models.codivergence.priors import DirichletProcess, Prior, Uniform, bounds, mean
+from jaxsim.models.priors import Amount, Continuous, Uniform, bounds, mean
 from jaxsim.models.validation import InvalidSetting, Validated
 
 MOST_SEQUENCES = 2048
@@ -24,6 +24,21 @@ _LARGEST_THETA = 5.0
 _Fraction = Annotated[float, Field(gt=0, le=1)]
 _Frequency = Annotated[float, Field(ge=0, lt=1)]
 _Theta = Annotated[float, Field(gt=0, lt=_LARGEST_THETA)]
+
+
+class DirichletProcess(Validated):
+    """A Dirichlet process over the pairs, with a Gamma(shape, scale) prior on its concentration.
+
+    With `psi_only` it sets only the number of pulses, as in msBayes.
+    """
+
+    shape: PositiveFloat
+    scale: PositiveFloat
+    psi_only: bool = False
+
+    def __str__(self) -> str:
+        kind = "Dirichlet process" + " for Ψ only" * self.psi_only
+        return f"{kind}, with a gamma({self.shape:g}, {self.scale:g}) concentration"
 
 
 def _pulse_form(value: Any) -> str:
@@ -115,15 +130,15 @@ class Codivergence(Validated):
     model: Literal["codivergence"] = "codivergence"
     samples: tuple[Sample, ...]
     pulses: Pulses = "uniform"
-    tau: Prior = Uniform(high=1.0)
+    tau: Amount = Uniform(high=1.0)
     buffer: NonNegativeFloat = 0.0
-    theta: Prior = Uniform(low=4e-11, high=0.04)
+    theta: Amount = Uniform(low=4e-11, high=0.04)
     thetas: Literal["split", "012", "001", "010", "011", "000"] = "split"
-    ancestral_theta: Prior | None = None
-    bottleneck: Prior = Uniform(low=0.01, high=1.0)
+    ancestral_theta: Amount | None = None
+    bottleneck: Amount = Uniform(low=0.01, high=1.0)
     shared_bottleneck: bool = False
-    migration: Prior = 0.0
-    recombination: Prior = 0.0
+    migration: Amount = 0.0
+    recombination: Amount = 0.0
     tau_unit: PositiveFloat | None = None
     shortest_split: NonNegativeFloat = 1e-4
     simulations: PositiveInt | None = None
@@ -159,7 +174,7 @@ class Codivergence(Validated):
         return mean(self.theta)
 
     @property
-    def ancestral_prior(self) -> Prior:
+    def ancestral_prior(self) -> Continuous:
         """`ancestral_theta`, or its default."""
         if self.ancestral_theta is not None:
             return self.ancestral_theta

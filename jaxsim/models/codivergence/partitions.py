@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from jaxsim.kernels import pulses
-from jaxsim.models.codivergence.model import Codivergence
-from jaxsim.models.codivergence.priors import DirichletProcess, distribution
+from jaxsim.models.codivergence.model import Codivergence, DirichletProcess
+from jaxsim.models.priors import distribution
 
 
 def psi_prior(model: Codivergence) -> NDArray[np.float64]:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from jaxsim.errors import InputError
 from jaxsim.kernels import ancestry, bitsets, demography, loci, polymorphism, random
-from jaxsim.models.capacity import bucket, in_chunks, take, until_all_fit
+from jaxsim.models.capacity import bucket, lanes_for, until_all_fit
+from jaxsim.rows import in_chunks, take
 from jaxsim.models.codivergence.model import Codivergence, Sample
-from jaxsim.models.codivergence.priors import bounds, mean
+from jaxsim.models.priors import bounds, mean
 from jaxsim.models.codivergence.statistics import evaluate, needs_distances, room_for
 
 FEWEST_LANES = 16
@@ -23,7 +24,7 @@ _locus = jax.jit(loci.simulate, static_argnames="layout")
 
 
 @jax.jit
-def _history(
+def draw_history(
     stream: random.Stream, tau: Array, priors: demography.Demography, sample: demography.Placement
 ) -> tuple:
     own = random.branch(random.branch(random.branch(stream, 2), sample.pair), sample.locus)
@@ -91,7 +92,7 @@ class SampleSimulator:
                 2 * max(tips, 32), 32 * max(tips, 64), bucket(bitsets.words_for(sample.sites), 24)
             )
         # Graphs differ more in cost than trees, so fewer of them share a loop.
-        group = max(lanes // (32 if graph is None else 128), FEWEST_LANES)
+        group = lanes_for(lanes, max(lanes // (32 if graph is None else 128), FEWEST_LANES))
         self.layout = loci.Layout(tips, group, needs_distances(names), occurs("migration"), graph)
         self.cost = _cost(model, sample, sample.sites, self.layout)
 
@@ -117,7 +118,7 @@ class SampleSimulator:
 
     def _run(self, layout: loci.Layout, stream: random.Stream, tau: Any) -> tuple[Array, Array]:
         summary, overflowed = _locus(
-            *_history(stream, tau, self.priors, self.placement), self.locus, layout
+            *draw_history(stream, tau, self.priors, self.placement), self.locus, layout
         )
         return evaluate(summary, self.design, self.names), overflowed
 

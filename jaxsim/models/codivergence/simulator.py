@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from jaxsim.abc.protocol import Parameter
 from jaxsim.errors import InputError
 from jaxsim.kernels import demography, distributions, pulses, random
+from jaxsim.models.capacity import roominess
 from jaxsim.models.codivergence.model import Codivergence
 from jaxsim.models.codivergence.partitions import psi_prior, pulse_prior
-from jaxsim.models.codivergence.priors import bounds, distribution
+from jaxsim.models.priors import bounds, distribution
 from jaxsim.models.codivergence.sampling import FEWEST_LANES, SampleSimulator, on_device
 from jaxsim.models.codivergence.statistics import choose, numbered
 
@@ -39,8 +40,9 @@ class CodivergenceSimulator:
         model: Codivergence,
         statistics: str | Iterable[str] = "default",
         *,
-        batch_size: int = 4096,
+        batch_size: int | None = None,
     ) -> None:
+        batch_size = batch_size or 4096 * min(roominess(), 32)
         if batch_size < FEWEST_LANES or batch_size.bit_count() != 1:
             raise InputError(
                 f"batch_size: use a power of two from {FEWEST_LANES} up, not {batch_size}."
@@ -52,7 +54,7 @@ class CodivergenceSimulator:
         self._times = numbered(["tau"], len(model.pairs))
         self._pulse_prior = on_device(pulse_prior(model))
         priors = on_device(_demography(model))
-        self._samples = [
+        self.samples = [
             SampleSimulator(model, sample, priors, self.names, batch_size)
             for sample in model.ordered_samples
         ]
@@ -73,7 +75,7 @@ class CodivergenceSimulator:
     @property
     def cost(self) -> float:
         """Rough CPU seconds for one row."""
-        return sum(sample.cost for sample in self._samples)
+        return sum(sample.cost for sample in self.samples)
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -90,7 +92,7 @@ class CodivergenceSimulator:
                 discrete=True,
                 capped=bool(possible[-1] < pairs),
             ),
-            Parameter("omega", 0, factor * (high - low)),
+            Parameter("omega", 0, factor * (high - low), capped=False),
             Parameter("mean_tau", low, high),
             Parameter("var_tau", 0, factor * (high - low) ** 2 / 4, minor=True),
             *(Parameter(name, low, high, minor=True) for name in self._times),
@@ -105,17 +107,12 @@ class CodivergenceSimulator:
         self, psi: NDArray, tau: NDArray, values: Mapping[str, NDArray]
     ) -> dict[str, NDArray]:
         """The table's columns from the results of `draw_pulses` and `simulate_pairs`."""
+        statistics = (column for name in self.names for column in values[name].T)
         return {
             "psi": psi,
             **dispersion(tau),
             **dict(zip(self._times, tau.T, strict=True)),
-            **dict(
-                zip(
-                    self.statistics,
-                    (column for name in self.names for column in values[name].T),
-                    strict=True,
-                )
-            ),
+            **dict(zip(self.statistics, statistics, strict=True)),
         }
 
     def draw_pulses(self, keys: PRNGKeyArray) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
@@ -144,7 +141,7 @@ class CodivergenceSimulator:
         parts = []
         for stream, batch in self._batches((_streams(keys), times)):
             stream = jax.device_put(stream)
-            running = [sample.start(stream, batch[sample.pair]) for sample in self._samples]
+            running = [sample.start(stream, batch[sample.pair]) for sample in self.samples]
             parts.append(np.stack([finish() for finish in running], axis=1))
         values = np.concatenate(parts, axis=-1)[..., : len(keys)]
         return {name: table.T for name, table in zip(self.names, values, strict=True)}
@@ -152,8 +149,10 @@ class CodivergenceSimulator:
     def _batches(self, arrays: Any) -> Iterable[Any]:
         """Whole batches along the last axis; the final one is filled up from the start."""
         rows = jax.tree.leaves(arrays)[0].shape[-1]
-        for start in range(0, rows, self.batch_size):
-            index = np.arange(start, start + self.batch_size) % rows
+        # A GPU that has run out of memory is given fewer keys, and must not be padded back up.
+        size = min(self.batch_size, max(1 << (rows - 1).bit_length(), 4096))
+        for start in range(0, rows, size):
+            index = np.arange(start, start + size) % rows
             yield jax.tree.map(partial(np.take, indices=index, axis=-1), arrays)
 
 

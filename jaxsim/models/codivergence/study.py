@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxsim.abc.posterior import Hypothesis, Posterior
+from jaxsim.abc.mixture import Mixture
+from jaxsim.abc.posterior import Evidence, Hypothesis, Posterior
 from jaxsim.abc.protocol import Columns, Features
 from jaxsim.abc.summaries import matrix
 from jaxsim.abc.training import Budget
@@ -17,6 +18,7 @@ from jaxsim.models.codivergence import times
 from jaxsim.models.codivergence.data import Alignments
 from jaxsim.models.codivergence.likelihood import READ, WIDER, Likelihood
 from jaxsim.models.codivergence.model import Codivergence
+from jaxsim.models.codivergence.partitions import psi_prior
 from jaxsim.models.codivergence.readers import Bank, PairReader, reading
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 from jaxsim.models.codivergence.sorting import sort_statistics
@@ -227,14 +229,36 @@ class CodivergenceStudy(Study):
                 "buffer_years": buffer,
             }
         sensitivity = self._sensitivity(reweigh, len(data))
-        conclusions = []
-        for one, posterior, variants in zip(data, posteriors, sensitivity, strict=True):
+        conclusions, sharper = [], self._rare_synchrony(reweigh) or [[]] * len(data)
+        for one, posterior, variants, evidence in zip(data, posteriors, sensitivity, sharper, strict=True):
             details = shared | {"sensitivity": variants}
             if self._times[0] in posterior.accepted:
                 posterior, tau = self._pair_times(one, posterior, seed)
                 details["shared_pulse"] = times.sharing(tau, posterior.weights).round(4).tolist()
-            conclusions.append(Conclusion(posterior, details))
+            conclusions.append(Conclusion(posterior, details, evidence))
         return conclusions
+
+    def _rare_synchrony(self, reweigh: Reweigh | None) -> list[list[Evidence]] | None:
+        """Where the prior makes one pulse rare, so are the draws that could measure its support.
+
+        The Bayes factor does not depend on that prior mass, so it is taken from a table in which
+        half of the rows have one pulse.
+        """
+        prior = float(psi_prior(self.model)[0])
+        if reweigh is None or len(self.models) > 1 or not 0 < prior < 0.02:
+            return None
+        models = {"one": self.model.replace(pulses=1), "any": self.model}
+        readers = {name: self._reader(model) for name, model in models.items()}
+        return [[each[0].under(prior)] for each in reweigh(Mixture(readers), self._rows(readers["one"]))]
+
+    def _reader(self, model: Codivergence) -> PairReader:
+        """A simulator of another prior on the pulses, which uses the bank if it can."""
+        bank = self._bank if self._bank and not _out_of_range(model, self._bank.likelihood.edges) else None
+        return PairReader(CodivergenceSimulator(model, self._first.names), self._likelihood, bank)
+
+    @staticmethod
+    def _rows(reader: PairReader) -> int:
+        return 100_000 if reader.bank else 20_000
 
     def _pair_times(self, data: Any, posterior: Posterior, seed: int) -> tuple[Posterior, NDArray]:
         """The posterior with `tau.k` for the k-th pair, and unadjusted times [draw, pair]."""
@@ -272,16 +296,9 @@ class CodivergenceStudy(Study):
             except InputError as error:
                 logger.info("No check with the prior on τ × %g: %s", factor, error)
                 continue
-            bank = (
-                self._bank
-                if self._bank and not _out_of_range(model, self._bank.likelihood.edges)
-                else None
-            )
-            reader = PairReader(
-                CodivergenceSimulator(model, self._first.names), self._likelihood, bank
-            )
+            reader = self._reader(model)
             for variants, evidence in zip(
-                found, reweigh(reader, 100_000 if bank else 20_000), strict=True
+                found, reweigh(reader, self._rows(reader)), strict=True
             ):
                 results = {each.hypothesis.name: each.to_json() for each in evidence}
                 variants.append({"factor": factor, "tau": str(model.tau), **results})

@@ -95,7 +95,7 @@ def search(
             grow = jax.vmap(functools.partial(networks.grow, rules._replace(events=1)))
             grown = grow(lanes.take(settings.process, row), stream)
             enough = grown.reticulations >= settings.minimum[row]
-            outcome = stream, grown.taxa, grown.count, grown.status
+            outcome = stream, grown.taxa, grown.used, grown.status
             return outcome, enough | (grown.status != networks.HALTED)
 
         outcome, found, tries = lanes.first_accepted(try_network, rows, MOST_NETWORK_TRIES)

@@ -200,7 +200,7 @@ class Sampler:
                 linkage, ends = Linkage.from_joins(*columns), np.cumsum(loci[group])
                 for row, end in zip(group, ends, strict=True):
                     network = SpeciesNetwork(
-                        Events(*(each[row, : networks.count[row]] for each in networks.events)),
+                        Events(*(each[row, : networks.used[row]] for each in networks.events)),
                         dict(
                             zip(
                                 species[row, :: self.model.individuals].tolist(),

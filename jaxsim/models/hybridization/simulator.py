@@ -14,7 +14,7 @@ from jaxsim.abc.protocol import Parameter
 from jaxsim.errors import InputError
 from jaxsim.kernels import bitsets, lanes, networks
 from jaxsim.kernels.networks import Network, Rules
-from jaxsim.models.capacity import in_groups, ladder, lanes_for
+from jaxsim.models.capacity import in_groups, ladder, lanes_for, roominess
 from jaxsim.models.hybridization import histories, statistics
 from jaxsim.models.hybridization.data import Design, GeneTreeSet
 from jaxsim.models.hybridization.encoder import SplitEncoder
@@ -94,8 +94,8 @@ class HybridizationSimulator:
 
     @property
     def batch_size(self) -> int:
-        """What keeps the splits of a batch within about 32 MB; 1 GB on a GPU."""
-        cells = 2**22 if jax.default_backend() == "cpu" else 2**27
+        """What keeps the splits of a batch within about 32 MB on a CPU."""
+        cells = 2**22 * roominess()
         load = self._tips * max(self._trees * bitsets.words_for(self._tips), self._tips)
         return 2 ** max(int(math.log2(cells / max(load, 512))), 3)
 
