@@ -31,16 +31,25 @@ def alignment(tree, sites, rng):
         flips = (rng.random(odd.shape) < odd) * np.array([[1], [2], [3]])
         states[node] = states[node.parent_node] ^ np.bitwise_xor.reduce(flips)
     letters = np.frombuffer(b"AGCT", np.uint8)
-    return {leaf.taxon.label: letters[states[leaf]].tobytes().decode() for leaf in tree.leaf_node_iter()}
+    return {
+        leaf.taxon.label: letters[states[leaf]].tobytes().decode() for leaf in tree.leaf_node_iter()
+    }
 
 
 def estimate(command, alignments, kept, path):
     blocks = []
     for sequences, present in zip(alignments, kept, strict=True):
         names = [name for name, has in zip(sorted(sequences), present, strict=True) if has]
-        blocks += [f"{len(names)} {len(sequences[names[0]])}", *(f"{name} {sequences[name]}" for name in names)]
+        blocks += [
+            f"{len(names)} {len(sequences[names[0]])}",
+            *(f"{name} {sequences[name]}" for name in names),
+        ]
     words = [command, "-nt", "-quiet", "-nosupport", "-n", str(LOCI)]
-    path.write_text(subprocess.run(words, input="\n".join(blocks) + "\n", capture_output=True, text=True, check=True).stdout)
+    path.write_text(
+        subprocess.run(
+            words, input="\n".join(blocks) + "\n", capture_output=True, text=True, check=True
+        ).stdout
+    )
 
 
 def gap_pattern(rng):
@@ -50,7 +59,9 @@ def gap_pattern(rng):
 
 
 def score(results, truths):
-    hybrids, rates = (np.array([each[name] for each in truths]) for name in ("reticulations", "coalescence_rate"))
+    hybrids, rates = (
+        np.array([each[name] for each in truths]) for name in ("reticulations", "coalescence_rate")
+    )
     low, high = np.transpose([each["coalescence_rate"].interval() for each in results])
     sure = np.array([each.evidence["hybridization"].probability > 0.95 for each in results])
     errors = np.array([each["reticulations"].mean for each in results]) - hybrids
@@ -63,8 +74,15 @@ def score(results, truths):
 
 
 def main(options, folder):
-    patterns = {"none": np.ones((LOCI, TAXA), bool), "20%": gap_pattern(np.random.default_rng(options.seed))}
-    histories = list(jaxsim.sample(jaxsim.Hybridization.default(TAXA).replace(trees=LOCI), options.sets, seed=options.seed))
+    patterns = {
+        "none": np.ones((LOCI, TAXA), bool),
+        "20%": gap_pattern(np.random.default_rng(options.seed)),
+    }
+    histories = list(
+        jaxsim.sample(
+            jaxsim.Hybridization.default(TAXA).replace(trees=LOCI), options.sets, seed=options.seed
+        )
+    )
 
     def file(number, sites, gaps):
         return folder / f"{options.seed}-{number}-{sites}-{gaps}.nwk"
@@ -73,29 +91,51 @@ def main(options, folder):
         for sites in (300, 1000):
             if not all(file(number, sites, gaps).exists() for gaps in patterns):
                 rng = np.random.default_rng([options.seed, number, sites])
-                alignments = [alignment(tree, sites, rng) for tree in histories[number].to_dendropy()]
+                alignments = [
+                    alignment(tree, sites, rng) for tree in histories[number].to_dendropy()
+                ]
                 for gaps, kept in patterns.items():
                     estimate(options.fasttree, alignments, kept, file(number, sites, gaps))
 
     with ThreadPoolExecutor(runs.workers()) as pool:
         list(pool.map(make, range(options.sets)))
-    print("| error model | missing | sites | rate covered | false hybrids | RMSE of hybrids | poor fits |")
+    print(
+        "| error model | missing | sites | rate covered | false hybrids | RMSE of hybrids | poor fits |"
+    )
     print("|---" * 7 + "|")
     for true_trees in (False, True):
         for gaps in patterns:
-            sets = {f"{sites} {k}": file(k, sites, gaps) for sites in (300, 1000) for k in range(options.sets)}
-            results = jaxsim.infer_each(sets, options=jaxsim.Options(true_trees=true_trees), seed=options.seed + 1)
+            sets = {
+                f"{sites} {k}": file(k, sites, gaps)
+                for sites in (300, 1000)
+                for k in range(options.sets)
+            }
+            results = jaxsim.infer_each(
+                sets, options=jaxsim.Options(true_trees=true_trees), seed=options.seed + 1
+            )
             for sites in (300, 1000):
-                figures = score([results[f"{sites} {k}"] for k in range(options.sets)], [each.truth for each in histories])
-                print("|", " | ".join(["off" if true_trees else "on", gaps, str(sites), *figures]), "|", flush=True)
+                figures = score(
+                    [results[f"{sites} {k}"] for k in range(options.sets)],
+                    [each.truth for each in histories],
+                )
+                print(
+                    "|",
+                    " | ".join(["off" if true_trees else "on", gaps, str(sites), *figures]),
+                    "|",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("--fasttree", default="fasttree")
     parser.add_argument("--sets", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--work", type=Path, help="a folder that keeps the estimated trees for another run")
+    parser.add_argument(
+        "--work", type=Path, help="a folder that keeps the estimated trees for another run"
+    )
     options = parser.parse_args()
     logging.getLogger("jaxsim").setLevel(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:

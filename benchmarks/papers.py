@@ -42,10 +42,17 @@ def multinomial(terms, labels):
     for _ in range(50):
         p = np.exp(logs(slopes))[:, 1:]
         spread = p[:, :, None] * (np.eye(3) - p[:, None, :])
-        curvature = np.einsum("ni,nj,nab->iajb", terms, terms, spread, optimize=True).reshape(size, size)
+        curvature = np.einsum("ni,nj,nab->iajb", terms, terms, spread, optimize=True).reshape(
+            size, size
+        )
         curvature += 0.01 * np.eye(size)
-        step = np.linalg.solve(curvature, (terms.T @ (wanted - p) - 0.01 * slopes).ravel()).reshape(-1, 3)
-        before, slopes = deviance(slopes), min((slopes + step / 2**k for k in range(8)), key=deviance)
+        step = np.linalg.solve(curvature, (terms.T @ (wanted - p) - 0.01 * slopes).ravel()).reshape(
+            -1, 3
+        )
+        before, slopes = (
+            deviance(slopes),
+            min((slopes + step / 2**k for k in range(8)), key=deviance),
+        )
         if before - deviance(slopes) < 1e-3:
             break
     return slopes, np.linalg.inv(curvature), deviance(slopes) + 2 * size
@@ -57,7 +64,9 @@ def stepwise(terms, labels):
     slopes, covariance, aic = multinomial(terms, labels)
     while True:
         blocks = covariance.reshape(len(kept), 3, len(kept), 3)
-        wald = [slopes[k] @ np.linalg.solve(blocks[k, :, k], slopes[k]) for k in range(1, len(kept))]
+        wald = [
+            slopes[k] @ np.linalg.solve(blocks[k, :, k], slopes[k]) for k in range(1, len(kept))
+        ]
         for weakest in 1 + np.argsort(wald)[:3]:
             fewer = [*kept[:weakest], *kept[weakest + 1 :]]
             fit = multinomial(terms[:, fewer], labels)
@@ -71,21 +80,34 @@ def stepwise(terms, labels):
 def scenarios(options):
     """Examples 1 to 3: 250 data sets of each scenario to train, and 250 to test."""
     for name, models in EXAMPLES.items():
-        tables = [jaxsim.simulate(model, 500, seed=options.seed + k) for k, model in enumerate(models.values())]
+        tables = [
+            jaxsim.simulate(model, 500, seed=options.seed + k)
+            for k, model in enumerate(models.values())
+        ]
         values = np.stack([matrix(table.columns(), TEN_STATISTICS) for table in tables])
         train, test = (np.vstack(half) for half in (values[:, :250], values[:, 250:]))
         scaling, labels = Scaling.fit([train]), np.repeat(range(4), 250)
         kept, slopes = stepwise(with_products(scaling(train)), labels)
-        chosen = np.pad(with_products(scaling(test))[:, kept] @ slopes, ((0, 0), (1, 0))).argmax(axis=1)
+        chosen = np.pad(with_products(scaling(test))[:, kept] @ slopes, ((0, 0), (1, 0))).argmax(
+            axis=1
+        )
         confusion = np.bincount(4 * labels + chosen, minlength=16).reshape(4, 4)
-        yield {"design": name, "accuracy": np.mean(chosen == labels), "confusion": confusion.tolist()}
+        yield {
+            "design": name,
+            "accuracy": np.mean(chosen == labels),
+            "confusion": confusion.tolist(),
+        }
 
 
 def yeast(options):
     """Example 4, from its published statistics."""
     result = jaxsim.demo("yeast", seed=options.seed)
     counts = np.bincount(result["reticulations"].values, minlength=4)
-    yield {"design": "example 4", "residual_sd": result.run.residual_sd, "accepted": counts.tolist()}
+    yield {
+        "design": "example 4",
+        "residual_sd": result.run.residual_sd,
+        "accepted": counts.tolist(),
+    }
 
 
 def wasps(options):
@@ -106,34 +128,58 @@ def two_stage(study, table, tests):
     wanted = [name for name in table.names if study.is_statistic(name)]
     blocks = [matrix(study.view(batch), names) for batch in table.batches(wanted)]
     scaling = Scaling.fit(blocks)
-    blocks, targets = [scaling(block) for block in blocks], scaling(matrix(study.view(tests), names))
+    blocks, targets = (
+        [scaling(block) for block in blocks],
+        scaling(matrix(study.view(tests), names)),
+    )
     nearest = rejection.nearest(blocks, targets, round(0.003 * len(table)))
     summaries, parameters = np.ascontiguousarray(np.vstack(blocks)), study.simulator.parameters[:2]
     estimates = []
     for target, rows in zip(targets, nearest, strict=True):
         offsets = adjustment.restandardise(summaries[rows].astype(float) - target)
         order = np.argsort(np.linalg.norm(offsets, axis=1))[: len(rows) // 10]
-        draws, offsets = {name: column[rows[order]] for name, column in drawn.items()}, offsets[order]
-        draws |= adjustment.plain(parameters[1:], draws, offsets, adjustment.epanechnikov(np.linalg.norm(offsets, axis=1)))
+        draws, offsets = (
+            {name: column[rows[order]] for name, column in drawn.items()},
+            offsets[order],
+        )
+        draws |= adjustment.plain(
+            parameters[1:], draws, offsets, adjustment.epanechnikov(np.linalg.norm(offsets, axis=1))
+        )
         marginals = [Marginal.unweighted(each, draws[each.name]) for each in parameters]
         estimates.append([[each.mode, each.mean] for each in marginals])
     truth = matrix(tests, ["psi", "omega"])[:, :, None]
     errors = np.sqrt(np.mean((np.array(estimates) - truth) ** 2, axis=0)).round(4)
-    return {name: {"mode": mode, "mean": mean} for name, (mode, mean) in zip(("psi", "omega"), errors.tolist(), strict=True)}
+    return {
+        name: {"mode": mode, "mean": mean}
+        for name, (mode, mean) in zip(("psi", "omega"), errors.tolist(), strict=True)
+    }
 
 
 def learned(configs):
     def part(options):
         for name, config in configs.items():
             start = time.process_time()
-            found = jaxsim.validate(config, budget=options.budget, tests=options.tests, seed=options.seed).to_json()
+            found = jaxsim.validate(
+                config, budget=options.budget, tests=options.tests, seed=options.seed
+            ).to_json()
             keys = ("rmse", "rmse_of_mode", "coverage95", "coverage50")
-            figures = {name: {key: round(each[key], 4) for key in keys} for name, each in found["parameters"].items()}
-            points = [point for each in (found, *found["parameters"].values()) for point in each.get("calibration", ())]
-            gap = max(abs(point["stated"] - point["true"]) for point in points if point["cases"] >= 500)
+            figures = {
+                name: {key: round(each[key], 4) for key in keys}
+                for name, each in found["parameters"].items()
+            }
+            points = [
+                point
+                for each in (found, *found["parameters"].values())
+                for point in each.get("calibration", ())
+            ]
+            gap = max(
+                abs(point["stated"] - point["true"]) for point in points if point["cases"] >= 500
+            )
             yield {
                 "design": name,
-                **{key: found[key] for key in ("accuracy", "confusion", "training") if key in found},
+                **{
+                    key: found[key] for key in ("accuracy", "confusion", "training") if key in found
+                },
                 **figures,
                 "largest calibration gap": round(gap, 3),
                 "cpu seconds": round(time.process_time() - start),
@@ -148,15 +194,23 @@ PARTS = {
     "wasps": wasps,
     "learned-yeast": learned({"yeast-prior": YEAST}),
     **{f"learned-{name[-1]}": learned({name: models}) for name, models in EXAMPLES.items()},
-    "learned-wasps": learned({f"wasps, β = {beta}": WASPS.replace(buffer=beta) for beta in (0, 0.05, 0.1)}),
+    "learned-wasps": learned(
+        {f"wasps, β = {beta}": WASPS.replace(buffer=beta) for beta in (0, 0.05, 0.1)}
+    ),
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all"
+    )
     parser.add_argument("--rows", type=int, default=3_000_000, help="in each of the wasps' tables")
     parser.add_argument("--budget", default="thorough", help="of the learned summaries")
-    parser.add_argument("--tests", type=int, default=20_000, help="data sets for the learned summaries")
+    parser.add_argument(
+        "--tests", type=int, default=20_000, help="data sets for the learned summaries"
+    )
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     logging.getLogger("jaxsim").setLevel(logging.WARNING)

@@ -103,6 +103,12 @@ class Learned:
         parts = _by_head(self.heads, training.predict(self.network, features))
         return np.hstack([head.summaries(part) for head, part in parts], dtype=np.float32)
 
+    @property
+    def of_discrete(self) -> list[int]:
+        """The places of the summaries that belong to discrete parameters."""
+        owners = [head for head in self.heads for _ in head.summaries(np.zeros((1, head.width)))[0]]
+        return [place for place, head in enumerate(owners) if head.levels]
+
     def pack(self) -> tuple[dict[str, Any], list[NDArray]]:
         """Settings as JSON values, and weights."""
         heads = [dataclasses.asdict(head) for head in self.heads]

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-from jaxsim.abc.protocol import Columns, Parameter
+from jaxsim.abc.protocol import IMPORTANCE, Columns, Parameter
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +37,13 @@ class Marginal:
         return self.quantile(0.5)
 
     def quantile(self, level: float) -> float:
-        return float(np.quantile(self.values, level, weights=self.weights, method="inverted_cdf"))
+        """For a continuous parameter it interpolates, as R does by default for equal weights."""
+        order = np.argsort(self.values)
+        values, weights = self.values[order], self.weights[order]
+        if self.parameter.discrete:
+            return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+        middles = np.cumsum(weights) - weights / 2
+        return float(np.interp(middles[0] + level * np.ptp(middles), middles, values))
 
     def interval(self, mass: float = 0.95) -> tuple[float, float]:
         """The interval with equal tails."""
@@ -68,10 +74,11 @@ class Marginal:
 
     @property
     def mode(self) -> float:
-        """The likeliest value; for a continuous parameter, the peak of `density`."""
-        if self.parameter.discrete or np.ptp(self.values) == 0:
-            values, index = np.unique(self.values, return_inverse=True)
-            return float(values[np.argmax(np.bincount(index, self.weights))])
+        """The likeliest value, or the peak of `density` unless one point holds half the mass."""
+        values, index = np.unique(self.values, return_inverse=True)
+        masses = np.bincount(index, self.weights)
+        if self.parameter.discrete or masses.max() >= 0.5:
+            return float(values[np.argmax(masses)])
         points, heights = self.density()
         return float(points[np.argmax(heights)])
 
@@ -180,17 +187,18 @@ class Evidence:
         )
         if not 1e-9 < before < 1 - 1e-9:
             return cls(hypothesis, before, after, None, None)
-        one_draw = min(float(draws.weights @ draws.weights), 0.5)
-        limited = min(max(after, one_draw), 1 - one_draw)
+        # What one more draw, for or against, would have weighed.
+        inside = (prior.values >= hypothesis.low) & (prior.values < hypothesis.high)
+        usual = np.mean(posterior.accepted.get(IMPORTANCE, 1.0)) / len(prior.weights)
+        least, most = (
+            min(float(draws.weights @ draws.weights * prior.weights[side].mean() / usual), 0.5)
+            for side in (inside, ~inside)
+        )
+        limited = least if after < 1e-12 else 1 - most if after > 1 - 1e-12 else after
         bound = None if limited == after else "at least" if after > limited else "at most"
         return cls(
             hypothesis, before, after, limited / (1 - limited) * (1 - before) / before, bound
         )
-
-    def under(self, prior: float) -> "Evidence":
-        """The same Bayes factor, applied to another prior probability."""
-        odds = (self.bayes_factor or 0) * prior / (1 - prior)
-        return replace(self, prior=prior, probability=odds / (1 + odds))
 
     def to_json(self) -> dict[str, Any]:
         return {

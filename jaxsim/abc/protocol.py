@@ -12,6 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 Columns = Mapping[str, NDArray]
 """Named columns with one value for each simulation."""
 
+IMPORTANCE = "importance"
+"""A simulator that draws from something else than its prior gives the ratio in this column."""
+
 
 @dataclass(frozen=True)
 class Parameter:

@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from jaxsim.abc import adjustment, rejection
 from jaxsim.abc.posterior import Marginal, Posterior
-from jaxsim.abc.protocol import Columns, Parameter
+from jaxsim.abc.protocol import IMPORTANCE, Columns, Parameter
 from jaxsim.abc.table import Table
 from jaxsim.errors import InputError
+from jaxsim.rows import length
 
 logger = logging.getLogger(__name__)
 
 Adjustment = Literal["bounded", "plain", "neural", "none"]
 View = Callable[[Columns], Columns]
-_FEWEST_DRAWS = 10
+_FEWEST_DRAWS, _FEWEST_KEPT, _REACH = 10, 50, 0.6
 _CACHE_BYTES = 2**30
 
 
@@ -91,6 +92,9 @@ class Reference:
     Attributes:
         view: rearranges the table's columns, as by sorting, before they are used.
         scale: turns the blocks into the coordinates in which distances are measured.
+        exacting: the summaries of discrete parameters, which no adjustment corrects. Unless the
+            acceptance is given, draws that are far off in them are let go, or an answer that the
+            prior makes rare would be outvoted by its neighbours.
     """
 
     table: Table
@@ -98,6 +102,7 @@ class Reference:
     blocks: Blocks
     view: View = unchanged
     scale: Callable[[NDArray], NDArray] = unchanged
+    exacting: Sequence[int] = ()
     acceptance: Acceptance = Acceptance()
     adjust: Adjustment = "bounded"
 
@@ -143,7 +148,7 @@ class Reference:
         if only is None:
             columns = self.view(self.table.take(positions))
         else:
-            columns = self.table.take(positions, [each.name for each in only])
+            columns = self.table.take(positions, self._names(only))
         for target, count, own, place in zip(
             targets, counts, own_rows, places.reshape(found.shape), strict=True
         ):
@@ -151,6 +156,9 @@ class Reference:
             offsets = summaries[place].astype(float) - target
             distances = np.linalg.norm(offsets, axis=1)
             order = np.argsort(distances, kind="stable")[:count]
+            if self.exacting and self.acceptance == Acceptance():
+                gaps = np.linalg.norm(offsets[order][:, list(self.exacting)], axis=1)
+                order = order[gaps <= max(_REACH, np.sort(gaps)[:_FEWEST_KEPT][-1])]
             draws = {name: column[place[order]] for name, column in columns.items()}
             parameters = [each for each in only or self.parameters if each.name in draws]
             marginals, weights = self._adjusted(parameters, draws, offsets[order], distances[order])
@@ -160,11 +168,13 @@ class Reference:
         self, parameters: Sequence[Parameter], draws: Columns, offsets: NDArray, distances: NDArray
     ) -> tuple[dict[str, Marginal], NDArray]:
         offsets = adjustment.restandardise(offsets)
-        equal = np.full(len(offsets), 1 / len(offsets))
         continuous = [each for each in parameters if each.varies and not each.discrete]
-        values, weights = draws, equal
-        if self.adjust in ("bounded", "neural"):
-            weights = adjustment.epanechnikov(distances)
+        smooth = self.adjust in ("bounded", "neural")
+        values, weights = (
+            draws,
+            _weights(draws, adjustment.epanechnikov(distances) if smooth else 1.0),
+        )
+        if smooth:
             values = {**draws, **adjustment.bounded(continuous, draws, offsets, weights)}
         elif self.adjust == "plain" and continuous and offsets.shape[1] < len(offsets):
             kernel = adjustment.epanechnikov(np.linalg.norm(offsets, axis=1))
@@ -178,9 +188,20 @@ class Reference:
 
         return {each.name: marginal(each) for each in parameters}, weights
 
+    def _names(self, parameters: Sequence[Parameter]) -> list[str]:
+        wanted = {IMPORTANCE, *(each.name for each in parameters)}
+        return [name for name in self.table.names if name in wanted]
+
     def prior(self) -> dict[str, Marginal]:
         """The prior, as the table's first rows sample it."""
-        head, present = self.table.slice(0, 200_000), self.table.names
-        known = [each for each in self.parameters if each.name in present]
-        columns = head.columns([each.name for each in known])
-        return {each.name: Marginal.unweighted(each, columns[each.name]) for each in known}
+        columns = self.table.slice(0, 200_000).columns(self._names(self.parameters))
+        known, weights = (
+            [each for each in self.parameters if each.name in columns],
+            _weights(columns),
+        )
+        return {each.name: Marginal(each, columns[each.name], weights) for each in known}
+
+
+def _weights(rows: Columns, kernel: NDArray | float = 1.0) -> NDArray[np.float64]:
+    weights = np.ones(length(rows)) * rows.get(IMPORTANCE, 1.0) * kernel
+    return weights / weights.sum()

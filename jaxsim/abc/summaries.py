@@ -105,7 +105,7 @@ class Linear:
             with_products(scaling(statistics)),
             np.stack(list(targets.values()), 1, dtype=float),
         )
-        ridge = np.diag([0, *[1e-2 + 10 * terms.shape[1] / len(terms)] * (terms.shape[1] - 1)])
+        ridge = np.diag([0, *[0.5 + 10 * terms.shape[1] / len(terms)] * (terms.shape[1] - 1)])
         coefficients = np.linalg.solve(terms.T @ terms + ridge, terms.T @ wanted)
         freedom = max(len(terms) - terms.shape[1], 1)
         sd = np.maximum(np.sqrt(((wanted - terms @ coefficients) ** 2).sum(axis=0) / freedom), 1e-9)

@@ -1,5 +1,6 @@
 """`infer`: from data to a posterior, with its checks."""
 
+import functools
 import logging
 import os
 import shutil
@@ -15,8 +16,8 @@ from numpy.typing import NDArray
 
 from jaxsim.abc import checks, runs, tabulation, validation
 from jaxsim.abc.archive import Summaries
-from jaxsim.abc.posterior import Evidence, Marginal, Posterior
-from jaxsim.abc.protocol import Columns, Simulator
+from jaxsim.abc.posterior import Evidence
+from jaxsim.abc.protocol import Columns, Parameter, Simulator
 from jaxsim.abc.reference import Acceptance, Adjustment, Reference
 from jaxsim.abc.summaries import informative, matrix
 from jaxsim.abc.table import RECORD, Table
@@ -26,7 +27,7 @@ from jaxsim.commands.setup import Configs, Input, Options
 from jaxsim.commands.summarising import Summariser
 from jaxsim.errors import InputError
 from jaxsim.files import claim
-from jaxsim.models.study import Observation, Study
+from jaxsim.models.study import Conclusion, Observation, Study
 from jaxsim.results import Result, Run
 from jaxsim.rows import join
 
@@ -207,29 +208,32 @@ class _Analysis:
             summariser.reference(table, self.targets), acceptance=self.accept, adjust=self.adjust
         )
 
-    def _weigh(self, prior: Mapping[str, Marginal], posterior: Posterior) -> list[Evidence]:
+    def _conclusions(
+        self, reference: Reference, only: list[Parameter] | None = None
+    ) -> list[Conclusion]:
+        prior, hypotheses = reference.prior(), self.study.hypotheses
         return [
-            Evidence.weigh(each, prior[each.parameter], posterior) for each in self.study.hypotheses
+            Conclusion(
+                each, {h.name: Evidence.weigh(h, prior[h.parameter], each) for h in hypotheses}
+            )
+            for each in reference.posteriors(self.targets, only)
         ]
 
-    def _reweigh(self, simulator: Simulator, rows: int) -> list[list[Evidence]]:
+    def _again(self, usual: int, simulator: Simulator, rows: int | None) -> list[Conclusion]:
         other = replace(self.summariser)
-        reference = replace(
-            self._reference(other, other.tabulate(simulator, rows, self.seed + 1)),
-            acceptance=Acceptance(),
-            adjust="none",
+        reference = self._reference(
+            other, other.tabulate(simulator, min(rows or usual, usual), self.seed + 1)
         )
-        wanted = [
-            each
-            for each in simulator.parameters
-            if any(each.name == h.parameter for h in self.study.hypotheses)
-        ]
-        prior = reference.prior()
-        return [self._weigh(prior, each) for each in reference.posteriors(self.targets, wanted)]
+        if rows is None:
+            return self._conclusions(reference)
+        tested = {each.parameter for each in self.study.hypotheses}
+        only = [each for each in simulator.parameters if each.name in tested]
+        return self._conclusions(replace(reference, acceptance=Acceptance()), only)
 
     def results(self, table: Table, run: Run, simulates: bool) -> list[Result]:
         study, reference = self.study, self._reference(self.summariser, table)
-        posteriors, prior = list(reference.posteriors(self.targets)), reference.prior()
+        found, prior = self._conclusions(reference), reference.prior()
+        posteriors = [each.posterior for each in found]
         columns = len(reference.scale(self.targets)[0])
         if self.adjust != "none" and len(posteriors[0].rows) < 10 * (columns + 1):
             logger.warning(
@@ -238,12 +242,8 @@ class _Analysis:
                 columns,
             )
         recovery, fits = self._held_out(reference, columns), self._fits(table)
-        reweigh = (
-            (lambda simulator, rows: self._reweigh(simulator, min(rows, len(table))))
-            if simulates
-            else None
-        )
-        conclusions = study.conclude(self.sets, posteriors, reweigh, self.seed)
+        again = functools.partial(self._again, len(table)) if simulates else None
+        conclusions = study.conclude(self.sets, found, again, self.seed)
         archive = self.summariser.archive(table, self.seed) if self.summariser.learned else None
         viewed = study.view(self.observed)
         results = []
@@ -264,11 +264,11 @@ class _Analysis:
                     observed={name: float(column[row]) for name, column in self.observed.items()},
                     prior=prior,
                     posterior=conclusion.posterior,
-                    evidence={each.hypothesis.name: each for each in (*self._weigh(prior, posterior), *conclusion.evidence)},
+                    evidence=conclusion.evidence,
                     fit=fits[row],
                     predictive=predictive,
                     recovery=recovery,
-                    edges=checks.edges(prior, posterior),
+                    edges=checks.edges(prior, conclusion.posterior),
                     details=conclusion.details,
                     table=table,
                     summaries=archive,

@@ -135,11 +135,10 @@ class Summariser:
         parameters, projections = self.study.simulator.parameters, self.projections
         if self.learned:
             assert projections is not None
-            return Reference(
-                table,
-                parameters,
-                Blocks(lambda: np.array_split(projections, len(table) // 2**16 + 1), len(table)),
+            blocks = Blocks(
+                lambda: np.array_split(projections, len(table) // 2**16 + 1), len(table)
             )
+            return Reference(table, parameters, blocks, exacting=self.learned.of_discrete)
         wanted = [name for name in table.names if self.study.is_statistic(name)]
         view = self.view_of(table)
         blocks = Blocks(

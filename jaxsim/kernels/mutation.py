@@ -109,7 +109,7 @@ def _poisson(quantile: Float32[Array, "sites lanes"], mean: Lanes) -> Int32[Arra
 def evolve(
     stream: random.Stream, tree: Branches, count: Array, root: Array, chain: Substitution
 ) -> diversity.Planes:
-    """Each tip's base XOR the root's, after `count` hits on each site, the oldest first."""
+    """Each tip's base XOR the root's, after `count` hits on each site, which descend."""
 
     def hit(number: Array, state: tuple) -> tuple:
         position, (low, high) = state

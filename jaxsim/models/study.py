@@ -15,9 +15,6 @@ from jaxsim.abc.training import Budget
 from jaxsim.errors import InputError
 from jaxsim.models.validation import unknown
 
-Reweigh = Callable[[Simulator, int], list[list[Evidence]]]
-"""Repeats an analysis on so many rows of another simulator: the evidence for each data set."""
-
 
 @dataclass(frozen=True)
 class Observation:
@@ -29,16 +26,15 @@ class Observation:
 
 @dataclass(frozen=True)
 class Conclusion:
-    """A posterior in the data's own terms.
-
-    Attributes:
-        details: JSON values that are particular to the model.
-        evidence: measured more sharply than the accepted draws allow.
-    """
+    """What one data set says; `details` are JSON values that are particular to the model."""
 
     posterior: Posterior
+    evidence: Mapping[str, Evidence]
     details: dict[str, Any] = field(default_factory=dict)
-    evidence: Sequence[Evidence] = ()
+
+
+Reanalyse = Callable[[Simulator, int | None], list[Conclusion]]
+"""Repeats the analysis of every data set on another simulator: in full, or on at most so many rows."""
 
 
 class _StatisticsOnly:
@@ -128,10 +124,7 @@ class Study:
         """The reverse of `pack`."""
 
     def conclude(
-        self,
-        data: Sequence[Any],
-        posteriors: Sequence[Posterior],
-        reweigh: Reweigh | None,
-        seed: int,
+        self, data: Sequence[Any], found: list[Conclusion], again: Reanalyse | None, seed: int
     ) -> list[Conclusion]:
-        return [Conclusion(each) for each in posteriors]
+        """The conclusions in the data's own terms. `again` is None if nothing may be simulated."""
+        return found

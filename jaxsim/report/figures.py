@@ -127,7 +127,7 @@ def calibration(axis: Axes, result: Result | Validation, name: str) -> None:
         return _finish(axis, "stated probability", "share that was true")
     band = stats.binom.ppf([0.005, 0.995], len(found.ranks), 1 / 20)
     axis.axhspan(*band, color=GREY, alpha=0.5, linewidth=0)
-    axis.hist(found.ranks, 20, (0, 1), histtype="step", color=BLUE, linewidth=1.5)
+    axis.hist(found.ranks, 20, range=(0, 1), histtype="step", color=BLUE, linewidth=1.5)
     return _finish(axis, f"rank of the true {title(name)}", "tests")
 
 

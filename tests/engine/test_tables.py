@@ -29,7 +29,13 @@ def expected():
 
 def start(*arguments, script=SCRIPT, env=None, **options):
     env = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), **(env or {})}
-    return subprocess.Popen([sys.executable, "-c", script, *map(str, arguments)], env=env, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        [sys.executable, "-c", script, *map(str, arguments)],
+        env=env,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
 
 
 def wait_for(condition, *processes):
@@ -44,7 +50,10 @@ def test_pandas_opens_the_folder_and_batches_do_not_matter(tmp_path, expected):
     table = jaxsim.simulate(toy.simulator(batch_size=5000), ROWS, tmp_path, seed=1)
     assert pd.read_parquet(tmp_path).equals(expected.to_pandas())
     assert table.record["seed"] == 1
-    assert table.slice(70_000, 140_000).slice(5).take(np.array([0, 69_000]))["y"].tolist() == expected["y"].take([70_005, 139_005]).to_pylist()
+    assert (
+        table.slice(70_000, 140_000).slice(5).take(np.array([0, 69_000]))["y"].tolist()
+        == expected["y"].take([70_005, 139_005]).to_pylist()
+    )
 
 
 def test_extending_keeps_the_stored_seed_and_whole_shards(tmp_path, expected):
@@ -63,7 +72,10 @@ def test_parts_add_up(tmp_path, expected):
         jaxsim.simulate(TOY, ROWS, tmp_path, part=(1, 3))
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-100], lambda data: data[:5000] + b"junk" + data[5004:], lambda data: b""])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-100], lambda data: data[:5000] + b"junk" + data[5004:], lambda data: b""],
+)
 def test_a_damaged_shard_is_detected_and_redone(tmp_path, expected, damage):
     jaxsim.simulate(TOY, ROWS, tmp_path, seed=1)
     shard = tmp_path / "part-0000001.parquet"
@@ -82,7 +94,10 @@ def test_a_folder_of_anything_else_is_refused(tmp_path):
     with pytest.raises(InputError, match="not a jaxsim table"):
         jaxsim.simulate(TOY, 20, tmp_path)
     record = tmp_path / "t" / "_table.json"
-    for change, message in (({"streams": [1, 2]}, "other random streams"), ({"format": 2}, "Upgrade")):
+    for change, message in (
+        ({"streams": [1, 2]}, "other random streams"),
+        ({"format": 2}, "Upgrade"),
+    ):
         record.write_text(json.dumps(json.loads(record.read_text()) | change))
         with pytest.raises(InputError, match=message):
             jaxsim.simulate(TOY, 20, tmp_path / "t")
@@ -101,14 +116,20 @@ def test_a_full_disk_loses_nothing(tmp_path, expected):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6));"
     with start(ROWS, tmp_path, script=limit + SCRIPT) as process:
         assert "could not be written" in process.communicate()[1]
-    assert sorted(path.name for path in tmp_path.iterdir() if path.name != ".lock") == ["_table.json", "part-0000000.parquet"]
+    assert sorted(path.name for path in tmp_path.iterdir() if path.name != ".lock") == [
+        "_table.json",
+        "part-0000000.parquet",
+    ]
     assert len(Table.open(tmp_path).to_arrow()) == 1000
     assert jaxsim.simulate(TOY, ROWS, tmp_path).to_arrow().equals(expected)
 
 
 def test_two_processes_share_a_folder_and_one_uses_several_devices(tmp_path, expected):
     devices = "import jax; jax.config.update('jax_num_cpu_devices', 3);"
-    with start(ROWS, tmp_path, script=devices + SCRIPT) as one, start(ROWS - 1000, tmp_path) as other:
+    with (
+        start(ROWS, tmp_path, script=devices + SCRIPT) as one,
+        start(ROWS - 1000, tmp_path) as other,
+    ):
         assert (one.wait(), other.wait()) == (0, 0)
     assert Table.open(tmp_path).to_arrow().equals(expected)
 
@@ -130,15 +151,42 @@ def test_running_out_of_memory_halves_the_batch(expected):
 def test_a_dask_cluster_that_loses_a_worker_makes_the_same_table(tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=0, protocol="tcp", processes=True, **options) as cluster:
+    with distributed.LocalCluster(
+        n_workers=0, protocol="tcp", processes=True, **options
+    ) as cluster:
         address, rows = cluster.scheduler_address, 3 * SHARD + 5
-        words = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
+        words = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            address,
+            "--no-nanny",
+            "--no-dashboard",
+            "--nthreads=1",
+            "--host=127.0.0.1",
+        ]
         workers = [subprocess.Popen(words, stderr=subprocess.DEVNULL) for _ in range(2)]
         config = EXAMPLES / "hybridization" / "yeast-prior.toml"
         try:
             wait_for(lambda: len(cluster.scheduler.workers) == 2, *workers)
-            with start("simulate", config, "-n", rows, "-o", tmp_path, "--seed=1", "--scheduler", address, script="from jaxsim.cli import main; main()") as run:
-                wait_for(lambda: all(each.processing for each in list(cluster.scheduler.workers.values())), run)
+            with start(
+                "simulate",
+                config,
+                "-n",
+                rows,
+                "-o",
+                tmp_path,
+                "--seed=1",
+                "--scheduler",
+                address,
+                script="from jaxsim.cli import main; main()",
+            ) as run:
+                wait_for(
+                    lambda: all(
+                        each.processing for each in list(cluster.scheduler.workers.values())
+                    ),
+                    run,
+                )
                 workers[0].kill()
                 assert run.wait() == 0
         finally:

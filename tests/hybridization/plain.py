@@ -16,10 +16,15 @@ def random_trees(rng, taxa, count, *, moves=2, collapse=0.0, missing=0.0):
         tips = list(names)
         for one, other in rng.integers(taxa, size=(rng.integers(moves + 1), 2)):
             tips[one], tips[other] = tips[other], tips[one]
-        parts = [[tip] if k < 2 or k > taxa - 3 or rng.random() >= missing else [] for k, tip in enumerate(tips)]
+        parts = [
+            [tip] if k < 2 or k > taxa - 3 or rng.random() >= missing else []
+            for k, tip in enumerate(tips)
+        ]
         for first, second in joins:
             both = parts[first] + parts.pop(second)
-            parts[first] = both if len(both) < 2 or rng.random() < collapse else [f"({','.join(both)})"]
+            parts[first] = (
+                both if len(both) < 2 or rng.random() < collapse else [f"({','.join(both)})"]
+            )
         trees.append(f"({','.join(parts[0])});" if len(parts[0]) > 1 else f"{parts[0][0]};")
     return trees
 
@@ -31,7 +36,9 @@ def parse(trees):
 def splits_of(tree):
     tips = frozenset(leaf.taxon.label for leaf in tree.leaf_node_iter())
     sides = (frozenset(leaf.taxon.label for leaf in node.leaf_iter()) for node in tree)
-    return frozenset(frozenset([side, tips - side]) for side in sides if 2 <= len(side) <= len(tips) - 2)
+    return frozenset(
+        frozenset([side, tips - side]) for side in sides if 2 <= len(side) <= len(tips) - 2
+    )
 
 
 def clash(one, other):
@@ -46,7 +53,14 @@ def quartet_counts(trees, quartet):
     a, b, c, d = quartet
     pairings = [({a, b}, {c, d}), ({a, c}, {b, d}), ({a, d}, {b, c})]
     return [
-        sum(any(x <= one and y <= other for split in tree for one, other in itertools.permutations(split)) for tree in trees)
+        sum(
+            any(
+                x <= one and y <= other
+                for split in tree
+                for one, other in itertools.permutations(split)
+            )
+            for tree in trees
+        )
         for x, y in pairings
     ]
 
@@ -59,25 +73,38 @@ def statistics(newick, quartets=True):
     pairs = [(w[s], w[t]) for s, t in itertools.combinations(w, 2) if clash(s, t)]
     found = {
         "TE": n * entropy(list(collections.Counter(trees).values())),
-        **{name: sum(max(s - k, 0) * max(t - k, 0) for s, t in pairs) for k, name in enumerate(["SI", "SI-1", "SI-2"])},
+        **{
+            name: sum(max(s - k, 0) * max(t - k, 0) for s, t in pairs)
+            for k, name in enumerate(["SI", "SI-1", "SI-2"])
+        },
         "RS1": sum(count <= 1 for count in w.values()),
         "DC": sum(min(count, n - count) for count in w.values()),
         "UC": sum(min(map(len, split)) == 2 for split in w),
         "US": len(w),
     }
     if quartets:
-        counts = [quartet_counts(trees, four) for four in itertools.combinations(parsed.taxon_namespace.labels(), 4)]
+        counts = [
+            quartet_counts(trees, four)
+            for four in itertools.combinations(parsed.taxon_namespace.labels(), 4)
+        ]
         resolved = [entropy(each) / math.log(3) for each in counts if any(each)]
         found["QE"] = sum(resolved) / len(resolved) if resolved else math.nan
     kept = []
     for split, count in w.most_common():
         if not any(clash(split, other) for other in kept):
-            if any(w[t] == count and clash(split, t) and not any(clash(t, k) for k in kept) for t in w):
+            if any(
+                w[t] == count and clash(split, t) and not any(clash(t, k) for k in kept) for t in w
+            ):
                 return found
             kept.append(split)
     rivals = [(w[s], [w[t] for t in w if clash(s, t)]) for s in kept]
-    found["TC"] = sum(1 - entropy([own, max(others)]) / math.log(2) if others else 1 for own, others in rivals)
-    found["TCA"] = sum(1 - entropy([own, *others]) / math.log(1 + len(others)) if others else 1 for own, others in rivals)
+    found["TC"] = sum(
+        1 - entropy([own, max(others)]) / math.log(2) if others else 1 for own, others in rivals
+    )
+    found["TCA"] = sum(
+        1 - entropy([own, *others]) / math.log(1 + len(others)) if others else 1
+        for own, others in rivals
+    )
     return found
 
 

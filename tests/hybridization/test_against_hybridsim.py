@@ -114,4 +114,6 @@ def test_their_config_is_our_model_and_their_table_our_digest(reference, name):
 
 if __name__ == "__main__":
     for name in MODELS:
-        digests.save(f"hybridsim-{name}", their_table(Path(os.environ["JAXSIM_REFERENCE"]), name), 48)
+        digests.save(
+            f"hybridsim-{name}", their_table(Path(os.environ["JAXSIM_REFERENCE"]), name), 48
+        )

@@ -1,6 +1,14 @@
 import pytest
 
-from jaxsim import Discrete, EstimationError, Hybridization, InputError, Integer, LogUniform, read_config
+from jaxsim import (
+    Discrete,
+    EstimationError,
+    Hybridization,
+    InputError,
+    Integer,
+    LogUniform,
+    read_config,
+)
 from jaxsim.models.hybridization.simulator import HybridizationSimulator
 
 MODEL = Hybridization(
@@ -56,11 +64,15 @@ def test_every_form_is_the_same_model(read, text):
 
 def test_a_description_rebuilds_the_simulator():
     described = HybridizationSimulator(MODEL.replace(error=True)).describe()
-    assert HybridizationSimulator.from_description(described).model == MODEL.replace(error=EstimationError())
+    assert HybridizationSimulator.from_description(described).model == MODEL.replace(
+        error=EstimationError()
+    )
 
 
 def test_observed_trees_and_given_networks_set_the_shape(read, tmp_path):
-    model = read("#NEXUS begin abc; end; begin trees; tree a=((A,B),(C,D),E); tree b=((A,C),(B,D),E); end;")
+    model = read(
+        "#NEXUS begin abc; end; begin trees; tree a=((A,B),(C,D),E); tree b=((A,C),(B,D),E); end;"
+    )
     assert (model.halt_taxa, model.trees) == (5, 2)
     (tmp_path / "net.nwk").write_text("((A:1,B:1):1,C:2);")
     assert read('network = "net.nwk"\ntrees = 100') == read("((A:1,B:1):1,C:2);")
@@ -73,7 +85,10 @@ def block(line):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (block("speciaton rate = 1;"), "line 4: speciaton rate: unknown key. Did you mean 'speciation rate'"),
+        (
+            block("speciaton rate = 1;"),
+            "line 4: speciaton rate: unknown key. Did you mean 'speciation rate'",
+        ),
         (block("speciation rate = -1;"), "line 4: speciation rate: should be at least 0, not -1"),
         (block("speciation rate = (1,2);"), "line 4: speciation rate: has 2 values for 1 epoch"),
         (block("speciation rate = 0,5;"), "line 4: .*decimal point"),
@@ -85,11 +100,23 @@ def block(line):
         (block("reticulation function = cubic;"), "line 4: .*'snowball'"),
         (block("hybridization distribution = (1.5,1);"), "line 4: .*at most 1"),
         (block("coalescence rate = 1; coalescence time = 1;"), "not both"),
-        (block("minimum reticulations = 30;"), "line 4: minimum reticulations: 30 cannot be reached"),
+        (
+            block("minimum reticulations = 30;"),
+            "line 4: minimum reticulations: 30 cannot be reached",
+        ),
         (block("")[:-4], "line 2: the 'hybridsim' block has no 'end;'"),
-        (block("") + "begin abc;\nhalt time = T(9,2); end;", "line 6: halt time: the bounds 9 and 2 must ascend"),
-        ("trees = 5\nhalt_taxon = 3", "line 2: halt_taxon: unknown setting. Did you mean 'halt_taxa'"),
-        ("trees = 5\n\ncoalescence_rate = { prior = 'log-uniform', low = 0, high = 1 }", "line 3: .*above 0"),
+        (
+            block("") + "begin abc;\nhalt time = T(9,2); end;",
+            "line 6: halt time: the bounds 9 and 2 must ascend",
+        ),
+        (
+            "trees = 5\nhalt_taxon = 3",
+            "line 2: halt_taxon: unknown setting. Did you mean 'halt_taxa'",
+        ),
+        (
+            "trees = 5\n\ncoalescence_rate = { prior = 'log-uniform', low = 0, high = 1 }",
+            "line 3: .*above 0",
+        ),
         ("[error]\nspread = -1", "line 2: error.spread: should be at least 0"),
         ("coalescence_rate = { prior = 'normal' }", "line 1: .*unknown prior"),
         ("model = 'hybrid'", "line 1: model: unknown model"),

@@ -12,15 +12,21 @@ from jaxsim.kernels import estimation, random
 
 
 def table(tree, **error):
-    model = Hybridization(network=read_network(tree), coalesce=False, trees=200, error=EstimationError(**error))
+    model = Hybridization(
+        network=read_network(tree), coalesce=False, trees=200, error=EstimationError(**error)
+    )
     return jaxsim.simulate(model, 200, seed=1)
 
 
-@pytest.mark.parametrize("tree", ["(((A:0.5,B:0.5):0.3,C:0.8):1.2,D:2);", "((A:1.9,B:1.9):0.1,(C:1.8,D:1.8):0.2);"])
+@pytest.mark.parametrize(
+    "tree", ["(((A:0.5,B:0.5):0.3,C:0.8):1.2,D:2);", "((A:1.9,B:1.9):0.1,(C:1.8,D:1.8):0.2);"]
+)
 @pytest.mark.parametrize("spread", [0, 1.2])
 def test_a_branch_is_lost_as_often_as_it_catches_no_substitution(tree, spread):
     """Either tree has one internal branch, of 0.15 times its depth; in the second it is the root's."""
-    expected = integrate.quad(lambda z: stats.norm.pdf(z) * np.exp(-10 * 0.15 * np.exp(spread * z)), -9, 9)[0]
+    expected = integrate.quad(
+        lambda z: stats.norm.pdf(z) * np.exp(-10 * 0.15 * np.exp(spread * z)), -9, 9
+    )[0]
     found = table(tree, information=10, spread=spread, collapsed=0.6)
     assert found["unresolved"].mean() == pytest.approx(0.6 * expected, abs=0.006)
 
@@ -36,12 +42,18 @@ def test_an_unknown_branch_is_guessed_evenly_and_a_known_one_stays():
 def test_rearranged_splits_still_form_a_binary_tree():
     tips, loci = 40, 50
     ladder = [(1 << tips) - (1 << first) for first in range(2, tips - 1)]
-    words = lambda sets: tuple(jnp.array([each >> 32 * k & 2**32 - 1 for each in sets], jnp.uint32) for k in (0, 1))  # noqa: E731
-    sides = tuple(jnp.broadcast_to(word[:, None, None], (len(ladder), loci, 1)) for word in words(ladder))
+    words = lambda sets: tuple(
+        jnp.array([each >> 32 * k & 2**32 - 1 for each in sets], jnp.uint32) for k in (0, 1)
+    )  # noqa: E731
+    sides = tuple(
+        jnp.broadcast_to(word[:, None, None], (len(ladder), loci, 1)) for word in words(ladder)
+    )
     present = tuple(word[:, None] for word in words([2**tips - 1] * loci))
     noise = estimation.Noise(jnp.ones(1), jnp.zeros(1), jnp.zeros(1))
     stream = random.from_key(jax.random.split(jax.random.key(0), 1))
-    low, high = jax.jit(estimation.estimate)(sides, jnp.full(sides[0].shape, 0.3), present, noise, stream)
+    low, high = jax.jit(estimation.estimate)(
+        sides, jnp.full(sides[0].shape, 0.3), present, noise, stream
+    )
     for tree in (np.asarray(high).astype(object) << 32 | np.asarray(low).astype(object))[..., 0].T:
         assert len(set(tree)) == tips - 3
         assert set(tree) != set(ladder)

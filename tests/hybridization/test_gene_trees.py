@@ -26,7 +26,9 @@ def draw(network, trees, seed=1, **settings):
 
 
 def clades(tree):
-    return frozenset(frozenset(leaf.taxon.label for leaf in node.leaf_iter()) for node in tree.internal_nodes())
+    return frozenset(
+        frozenset(leaf.taxon.label for leaf in node.leaf_iter()) for node in tree.internal_nodes()
+    )
 
 
 def shape(text):
@@ -38,19 +40,38 @@ def pair_times(trees, names):
     found = []
     for tree in trees:
         tree.calc_node_ages(ultrametricity_precision=1e-4)
-        ages = sorted((node.age, {leaf.taxon.label for leaf in node.leaf_iter()}) for node in tree.internal_nodes())
-        found.append([next(age for age, tips in ages if {a, b} <= tips) for a, b in itertools.combinations(names, 2)])
+        ages = sorted(
+            (node.age, {leaf.taxon.label for leaf in node.leaf_iter()})
+            for node in tree.internal_nodes()
+        )
+        found.append(
+            [
+                next(age for age, tips in ages if {a, b} <= tips)
+                for a, b in itertools.combinations(names, 2)
+            ]
+        )
     return np.array(found)
 
 
 def smallest_p(ours, demography, samples, names):
     """Over the times of all pairs, and the frequencies of ranked shapes, which join them."""
-    runs = msprime.sim_ancestry(samples, demography=demography, ploidy=1, num_replicates=len(ours), random_seed=1)
+    runs = msprime.sim_ancestry(
+        samples, demography=demography, ploidy=1, num_replicates=len(ours), random_seed=1
+    )
     pairs = list(itertools.combinations(range(len(names)), 2))
-    theirs = np.array([[tree.tmrca(a, b) for a, b in pairs] for tree in (run.first() for run in runs)])
+    theirs = np.array(
+        [[tree.tmrca(a, b) for a, b in pairs] for tree in (run.first() for run in runs)]
+    )
     ours = pair_times(ours, names)
-    counts = [collections.Counter(map(bytes, stats.rankdata(each, "dense", axis=1))) for each in (ours, theirs)]
-    table = [[each[key] for each in counts] for key in counts[0] | counts[1] if counts[0][key] + counts[1][key] >= 20]
+    counts = [
+        collections.Counter(map(bytes, stats.rankdata(each, "dense", axis=1)))
+        for each in (ours, theirs)
+    ]
+    table = [
+        [each[key] for each in counts]
+        for key in counts[0] | counts[1]
+        if counts[0][key] + counts[1][key] >= 20
+    ]
     return min(stats.chi2_contingency(table).pvalue, *stats.ks_2samp(ours, theirs).pvalue)
 
 
@@ -86,20 +107,29 @@ def test_individuals_in_a_network_pick_their_own_parents_as_in_msprime():
     demography.add_population_split(1.4, derived=["AH", "BH"], ancestral="root")
     samples = [msprime.SampleSet(count, name) for name, count in (("A", 1), ("H", 3), ("B", 1))]
     for inheritance, agrees in ((None, True), ("locus", False)):
-        ours = draw(LOOP, 3000, individuals=3, coalescence_rate=1.5, inheritance=inheritance).to_dendropy()
+        ours = draw(
+            LOOP, 3000, individuals=3, coalescence_rate=1.5, inheritance=inheritance
+        ).to_dendropy()
         p = smallest_p(ours, demography, samples, ["A_1", "H_1", "H_2", "H_3", "B_1"])
         assert p > 0.001 if agrees else p < 1e-4
 
 
 def test_the_papers_lineage_tree_weights():
     found = {shape(tree): weight for tree, weight in draw(PAPER, 1).lineage_trees().items()}
-    expected = {"(((A,(B,C)),D),E);": 0.54, "((A,(B,C)),(D,E));": 0.06, "(((A,B),(C,D)),E);": 0.36, "((A,B),((C,D),E));": 0.04}
+    expected = {
+        "(((A,(B,C)),D),E);": 0.54,
+        "((A,(B,C)),(D,E));": 0.06,
+        "(((A,B),(C,D)),E);": 0.36,
+        "((A,B),((C,D),E));": 0.04,
+    }
     assert found == pytest.approx({shape(tree): weight for tree, weight in expected.items()})
 
 
 @pytest.fixture(scope="module")
 def histories():
-    model = Hybridization(halt_taxa=7, minimum_reticulations=4, reduce_reticulations_to=4, coalesce=False, trees=2000)
+    model = Hybridization(
+        halt_taxa=7, minimum_reticulations=4, reduce_reticulations_to=4, coalesce=False, trees=2000
+    )
     return list(jaxsim.sample(model, 6, seed=1))
 
 
@@ -108,14 +138,26 @@ def test_sampled_lineage_trees_follow_the_exact_weights(histories):
         counts, weights = collections.Counter(history.gene_trees), history.lineage_trees()
         assert set(counts) <= set(weights)
         assert sum(weights.values()) == pytest.approx(1)
-        assert min(stats.binomtest(counts[tree], 2000, min(weight, 1)).pvalue for tree, weight in weights.items()) > 1e-4
+        assert (
+            min(
+                stats.binomtest(counts[tree], 2000, min(weight, 1)).pvalue
+                for tree, weight in weights.items()
+            )
+            > 1e-4
+        )
 
 
 def test_distances_are_means_over_lineage_trees_after_a_reduction(histories):
     for history in histories:
         weights, network = history.lineage_trees(), history.species_network
-        mean = 2 * np.array(list(weights.values())) @ pair_times(plain.parse(weights), network.taxa.values())
-        np.testing.assert_allclose(network.distances()[np.triu_indices(len(network.taxa), 1)], mean, atol=1e-5)
+        mean = (
+            2
+            * np.array(list(weights.values()))
+            @ pair_times(plain.parse(weights), network.taxa.values())
+        )
+        np.testing.assert_allclose(
+            network.distances()[np.triu_indices(len(network.taxa), 1)], mean, atol=1e-5
+        )
 
 
 def test_extended_newick_reads_back_as_the_same_network(histories):
@@ -138,7 +180,12 @@ def test_many_trees_of_one_network_are_all_different():
 
 def test_users_names_survive():
     history = draw("(('Homo sapiens':1,'it''s':1):1,(Ünï_1:1.5,a:1.5):0.5);", 3)
-    assert {taxon.label for taxon in history.to_dendropy().taxon_namespace} == {"Homo sapiens", "it's", "Ünï_1", "a"}
+    assert {taxon.label for taxon in history.to_dendropy().taxon_namespace} == {
+        "Homo sapiens",
+        "it's",
+        "Ünï_1",
+        "a",
+    }
     assert isinstance(history.to_dendropy()[0], dendropy.Tree)
 
 

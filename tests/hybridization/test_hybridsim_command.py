@@ -33,11 +33,22 @@ def test_simple_mode_writes_every_block_and_reproduces_itself(command):
     text = run(command, SIMPLE, "-s9", "-ofirst.nex").read_text()
     assert run(command, text).read_text() == text != run(command, SIMPLE).read_text()
     data = dendropy.DataSet.get(data=text, schema="nexus")
-    assert [(trees[0].label, len(trees)) for trees in data.tree_lists[1:]] == [("RLT0", 12), ("CT0", 12)]
+    assert [(trees[0].label, len(trees)) for trees in data.tree_lists[1:]] == [
+        ("RLT0", 12),
+        ("CT0", 12),
+    ]
     assert data.tree_lists[0][0].label == "ELT0"
     assert (len(data.char_matrices[0]), data.char_matrices[0].max_sequence_size) == (7, 60)
     assert text.index("BEGIN Filo") < text.index("BEGIN HybridSim")
-    for part in ("l 240 indel 0", "[ 0.25 0.05", "treeparams t12 l 20;", "seed = 9;", "[kept] 'as it is'", "hybr1 =", "BEGIN DISTANCES"):
+    for part in (
+        "l 240 indel 0",
+        "[ 0.25 0.05",
+        "treeparams t12 l 20;",
+        "seed = 9;",
+        "[kept] 'as it is'",
+        "hybr1 =",
+        "BEGIN DISTANCES",
+    ):
         assert part in text
     lineage, gene = (trees[3].phylogenetic_distance_matrix() for trees in data.tree_lists[1:])
     assert all(gene(a, b) > lineage(a, b) for a, b in lineage.distinct_taxon_pair_iter())
@@ -65,7 +76,10 @@ def test_ape_reads_the_nexus_and_the_extended_newick(command):
         'library(ape); trees <- read.nexus("output.nex"); net <- read.evonet("bulk/networks.nwk");'
         "cat(Ntip(c(trees)[[1]]), Ntip(net), nrow(net$reticulation))"
     )
-    assert subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True).stdout == "7 7 2"
+    assert (
+        subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True).stdout
+        == "7 7 2"
+    )
 
 
 def test_a_grid_varies_its_first_key_fastest_and_each_cell_is_a_simple_run(command):
@@ -74,12 +88,37 @@ def test_a_grid_varies_its_first_key_fastest_and_each_cell_is_a_simple_run(comma
         split incompatibility thresholds = (2:4:2); rare splits thresholds = {3};
     end;"""
     table = pd.read_csv(run(command, SETTINGS % "" + grid, "-s", "1", "-o", "grid.nex"), sep="\t")
-    assert list(table) == ["COAL", "HYBR", "SEED", "TE", "SI", "DC", "UC", "US", "QE", "TC", "TCA", "RS3", "SI-2", "SI-4"]
-    assert table.iloc[:5, :3].to_numpy().tolist() == [[5, 0, 8], [15, 0, 8], [5, 2, 8], [15, 2, 8], [5, 0, 9]]
+    assert list(table) == [
+        "COAL",
+        "HYBR",
+        "SEED",
+        "TE",
+        "SI",
+        "DC",
+        "UC",
+        "US",
+        "QE",
+        "TC",
+        "TCA",
+        "RS3",
+        "SI-2",
+        "SI-4",
+    ]
+    assert table.iloc[:5, :3].to_numpy().tolist() == [
+        [5, 0, 8],
+        [15, 0, 8],
+        [5, 2, 8],
+        [15, 2, 8],
+        [5, 0, 9],
+    ]
     assert len(table) == 12
-    trees = dendropy.DataSet.get(path=run(command, SETTINGS % "", "-s", "9"), schema="nexus").tree_lists[-1]
+    trees = dendropy.DataSet.get(
+        path=run(command, SETTINGS % "", "-s", "9"), schema="nexus"
+    ).tree_lists[-1]
     expected = jaxsim.stats(trees, si=[2, 4], rs=[3])
-    assert table.iloc[6, 3:].to_dict() == pytest.approx({name: expected[name] for name in table.columns[3:]}, abs=1e-5)
+    assert table.iloc[6, 3:].to_dict() == pytest.approx(
+        {name: expected[name] for name in table.columns[3:]}, abs=1e-5
+    )
 
 
 def test_the_abc_block_keeps_draws_inside_the_box(command):
@@ -97,11 +136,18 @@ def test_the_abc_block_keeps_draws_inside_the_box(command):
 
 
 def test_bulk_output_lines_up(command):
-    Path("config.toml").write_text('halt_taxa = 7\ntrees = { prior = "integer", low = 2, high = 12 }')
+    Path("config.toml").write_text(
+        'halt_taxa = 7\ntrees = { prior = "integer", low = 2, high = 12 }'
+    )
     assert command("sample", "config.toml", "-n", 30, "-o", "bulk", "--seed", 1).returncode == 0
-    parameters, trees = pd.read_csv("bulk/parameters.tsv", sep="\t"), Path("bulk/gene_trees.nwk").read_text().split()
+    parameters, trees = (
+        pd.read_csv("bulk/parameters.tsv", sep="\t"),
+        Path("bulk/gene_trees.nwk").read_text().split(),
+    )
     histories = list(jaxsim.sample("config.toml", 30, seed=1))
     assert trees == [tree for history in histories for tree in history.gene_trees]
     assert parameters["trees"].tolist() == [len(history.gene_trees) for history in histories]
-    assert Path("bulk/networks.nwk").read_text().split() == [history.network for history in histories]
+    assert Path("bulk/networks.nwk").read_text().split() == [
+        history.network for history in histories
+    ]
     assert "already exists" in command("sample", "config.toml", "-o", "bulk").stderr

@@ -32,19 +32,33 @@ def test_it_agrees_with_a_plain_event_loop_and_not_with_stale_distances():
     model = SMALL.replace(hybridization_distribution=shares, introgression_distribution=shares)
     ours, rng = jaxsim.simulate(model, 8000, seed=2), np.random.default_rng(2)
     for stale in (False, True):
-        depth, count = np.transpose([plain.network(rng, 6, 1, 1, 1, 0.3, stale) for _ in range(1200)])
-        p = min(stats.ks_2samp(ours[name], each).pvalue for name, each in (("depth", depth), ("reticulations", count)))
+        depth, count = np.transpose(
+            [plain.network(rng, 6, 1, 1, 1, 0.3, stale) for _ in range(1200)]
+        )
+        p = min(
+            stats.ks_2samp(ours[name], each).pvalue
+            for name, each in (("depth", depth), ("reticulations", count))
+        )
         assert p < 1e-4 if stale else p > 0.01
 
 
 def test_tiny_capacities_give_the_same_rows():
-    model = SMALL.replace(halt_taxa=14, halt_time=1.5, coalescence_rate=LogUniform(0.5, 50), trees=8)
+    model = SMALL.replace(
+        halt_taxa=14, halt_time=1.5, coalescence_rate=LogUniform(0.5, 50), trees=8
+    )
     usual = HybridizationSimulator(model).simulate(KEYS)
-    tiny = HybridizationSimulator(model, smallest=Capacity(taxa=7, events=20, splits=4)).simulate(KEYS)
+    tiny = HybridizationSimulator(model, smallest=Capacity(taxa=7, events=20, splits=4)).simulate(
+        KEYS
+    )
     assert usual["taxa"].min() < 7 < usual["taxa"].max()
     assert (usual["taxa"] + usual["reticulations"]).max() > 22
     for name, column in usual.items():
-        np.testing.assert_allclose(tiny[name], column, rtol=3e-6 * (name in ("QE", "TC", "TCA", "depth")), atol=3e-6 * (name in ("TC", "TCA")))
+        np.testing.assert_allclose(
+            tiny[name],
+            column,
+            rtol=3e-6 * (name in ("QE", "TC", "TCA", "depth")),
+            atol=3e-6 * (name in ("TC", "TCA")),
+        )
 
 
 def test_a_row_depends_on_its_key_alone():
@@ -80,23 +94,36 @@ def test_any_number_can_have_a_prior_and_new_values_need_no_compile():
 
 
 def test_conditioning_on_the_taxa_reweights_the_prior():
-    model = SMALL.replace(speciation_rate=Uniform(0.2, 3), halt_time=1, hybridization_rate=0, introgression_rate=0)
+    model = SMALL.replace(
+        speciation_rate=Uniform(0.2, 3), halt_time=1, hybridization_rate=0, introgression_rate=0
+    )
     free = jaxsim.simulate(model, 16_000, seed=4)
     source = HybridizationSimulator(model, Design(species=range(6), trees=5))
     held = jaxsim.simulate(source, 4000, seed=5)
     assert (held["taxa"] == 6).all()
     assert source.share_with_enough_taxa() == pytest.approx(np.mean(free["taxa"] == 6), abs=0.02)
-    assert stats.ks_2samp(held["speciation_rate"], free["speciation_rate"][free["taxa"] == 6]).pvalue > 0.01
+    assert (
+        stats.ks_2samp(held["speciation_rate"], free["speciation_rate"][free["taxa"] == 6]).pvalue
+        > 0.01
+    )
     assert stats.ks_2samp(held["speciation_rate"], free["speciation_rate"]).pvalue < 1e-6
     with pytest.raises(InputError, match="reach the 6 taxa"):
-        HybridizationSimulator(model.replace(halt_time=0.02), source.design).share_with_enough_taxa()
+        HybridizationSimulator(
+            model.replace(halt_time=0.02), source.design
+        ).share_with_enough_taxa()
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"hybridization_rate": 1e-5, "introgression_rate": 1e-5, "minimum_reticulations": 4}, r"only 0\.000%"),
-        ({"speciation_rate": 0, "halt_time": 1e9, "reticulation_threshold": 1e-6}, "had not halted"),
+        (
+            {"hybridization_rate": 1e-5, "introgression_rate": 1e-5, "minimum_reticulations": 4},
+            r"only 0\.000%",
+        ),
+        (
+            {"speciation_rate": 0, "halt_time": 1e9, "reticulation_threshold": 1e-6},
+            "had not halted",
+        ),
     ],
 )
 def test_hopeless_settings_end_with_a_message(changes, message):

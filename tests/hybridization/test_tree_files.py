@@ -7,7 +7,9 @@ import pytest
 from jaxsim import InputError, read_data
 
 CLEAN = "((A,B),(C,D),E);\n((A,C),(B,E),D);\n"
-TRANSLATED = "tree one = [&R] ((x,2),(3,4),5);\n TREE * 'two = 2' [&lnP=-1,r={1,2}] = ((x,3),(2,5),4);"
+TRANSLATED = (
+    "tree one = [&R] ((x,2),(3,4),5);\n TREE * 'two = 2' [&lnP=-1,r={1,2}] = ((x,3),(2,5),4);"
+)
 FORMS = {
     "rooted and mixed": "(((A,B),(C,D)),E);((A,C),((B,E),D));",
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -74,13 +76,23 @@ def test_branches_are_collapsed_only_when_asked(read):
     assert read(text).without_short_branches().trees == read("(A,B,(C,D),(E,F));").trees
     assert read(text, min_length=0.01).trees == read("(A,B,C,D,(E,F));").trees
     assert read(text, min_support=95).trees == read("(A,B,(C,D),(E,F));").trees
-    assert read("((A,B)[&posterior=0.4]:1,(C,D)[&rate=1,posterior=1.0]:1,E);", min_support=0.5).trees == read("(A,B,(C,D),E);").trees
+    assert (
+        read("((A,B)[&posterior=0.4]:1,(C,D)[&rate=1,posterior=1.0]:1,E);", min_support=0.5).trees
+        == read("(A,B,(C,D),E);").trees
+    )
     assert read("((A:0,B:0):0,(C:0,D:0):0,(E:0,F:0):0);").without_short_branches() == expected
     with pytest.raises(InputError, match="Use --min-support 70"):
         read(text, min_support=0.7)
 
 
-@pytest.mark.parametrize("mapping", ["x:x.1,x.2\ny: y.1\nz:z.1\n", "x 2 x.1 x.2\r\ny 1 y.1\r\n\r\nz 1 z.1", "x.1\tx\nx.2 x\ny.1,y\nz.1  z"])
+@pytest.mark.parametrize(
+    "mapping",
+    [
+        "x:x.1,x.2\ny: y.1\nz:z.1\n",
+        "x 2 x.1 x.2\r\ny 1 y.1\r\n\r\nz 1 z.1",
+        "x.1\tx\nx.2 x\ny.1,y\nz.1  z",
+    ],
+)
 def test_individuals_are_grouped_by_a_file_or_a_separator(read, tmp_path, mapping):
     (tmp_path / "map").write_text(mapping)
     text = "((x.1,y.1),(x.2,z.1));"
@@ -96,7 +108,10 @@ def test_individuals_are_grouped_by_a_file_or_a_separator(read, tmp_path, mappin
         (CLEAN + "((A,B),(C,A),E);", "line 3: the taxon 'A' occurs more than once"),
         (CLEAN + "((A,B),(C,", "line 3: the file ends inside a tree"),
         (CLEAN + "((A,B),(C,D)", "line 3: the file ends inside a tree"),
-        ("#NEXUS\nbegin trees;\ntree a=((A,B),(C,D));\n", "line 2: the 'trees' block has no 'end;'"),
+        (
+            "#NEXUS\nbegin trees;\ntree a=((A,B),(C,D));\n",
+            "line 2: the 'trees' block has no 'end;'",
+        ),
         ("((A,B),(C,D),E));", "line 1: not a valid tree"),
         ("((A b,B),(C,D));", "put names with spaces"),
         ("((A:x,B),(C,D));", "line 1: not a valid tree"),

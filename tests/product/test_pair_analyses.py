@@ -9,7 +9,16 @@ from designs import BUTTERFLIES
 from scipy import stats
 
 import jaxsim
-from jaxsim import Acceptance, Budget, Codivergence, DirichletProcess, InputError, Options, Sample, Uniform
+from jaxsim import (
+    Acceptance,
+    Budget,
+    Codivergence,
+    DirichletProcess,
+    InputError,
+    Options,
+    Sample,
+    Uniform,
+)
 from jaxsim.formats import msbayes_table
 from jaxsim.models.codivergence import CodivergenceSimulator, likelihood, times
 from jaxsim.models.codivergence.sequences import simulate_alignments
@@ -17,7 +26,10 @@ from jaxsim.models.priors import Gamma
 
 NAMES = ["old $1$", "young <b>", "old too", "young too"]
 MODEL = Codivergence(
-    samples=[Sample(pair=name, sizes=(5, 6), sites=1500) for name in NAMES], tau=Uniform(0, 8), theta=Uniform(0.001, 0.006), buffer=0.5
+    samples=[Sample(pair=name, sizes=(5, 6), sites=1500) for name in NAMES],
+    tau=Uniform(0, 8),
+    theta=Uniform(0.001, 0.006),
+    buffer=0.5,
 )
 TRUTH = [6.5, 0.6, 6.5, 0.6]
 
@@ -29,16 +41,27 @@ def data():
 
 @pytest.fixture(scope="module")
 def result(data):
-    return jaxsim.infer(data, n=20_000, budget=Budget(50_000, 3), options=Options(mutation_rate=1e-8), seed=1)
+    return jaxsim.infer(
+        data, n=20_000, budget=Budget(50_000, 3), options=Options(mutation_rate=1e-8), seed=1
+    )
 
 
 def test_whole_alignments_have_the_simulators_statistics():
-    model = MODEL.replace(samples=[MODEL.samples[0].replace(kappa=8, frequencies=(0.5, 0.1, 0.1))], buffer=0)
-    sets = [simulate_alignments(model, [2], key) for key in jax.random.split(jax.random.key(2), 200)]
-    expected = CodivergenceSimulator(model).simulate_pairs(jax.random.split(jax.random.key(3), 4096), 2)
+    model = MODEL.replace(
+        samples=[MODEL.samples[0].replace(kappa=8, frequencies=(0.5, 0.1, 0.1))], buffer=0
+    )
+    sets = [
+        simulate_alignments(model, [2], key) for key in jax.random.split(jax.random.key(2), 200)
+    ]
+    expected = CodivergenceSimulator(model).simulate_pairs(
+        jax.random.split(jax.random.key(3), 4096), 2
+    )
     found = pd.DataFrame([jaxsim.stats(each) for each in sets])
     for name, values in expected.items():
-        assert stats.ks_2samp(found[f"{name}.1"].round(6), values[:, 0].astype(float).round(6)).pvalue > 0.001
+        assert (
+            stats.ks_2samp(found[f"{name}.1"].round(6), values[:, 0].astype(float).round(6)).pvalue
+            > 0.001
+        )
     bases = np.hstack([bases.ravel() for each in sets for bases in each.bases.values()])
     np.testing.assert_allclose(np.bincount(bases) / len(bases), [0.5, 0.1, 0.1, 0.3], atol=0.005)
 
@@ -46,7 +69,11 @@ def test_whole_alignments_have_the_simulators_statistics():
 def test_the_default_analysis_finds_the_pulses_and_their_pairs(result):
     found = result.to_json()
     assert found["parameters"]["psi"]["mode"] in (2, 3)
-    assert found["hypotheses"]["one_pulse"]["probability"] < 0.01 > found["hypotheses"]["small_omega"]["probability"]
+    assert (
+        found["hypotheses"]["one_pulse"]["probability"]
+        < 0.01
+        > found["hypotheses"]["small_omega"]["probability"]
+    )
     for place, time in enumerate(TRUTH, 1):
         low, high = result[f"tau.{place}"].interval(0.99)
         assert low < time < high < low + 6
@@ -85,57 +112,113 @@ def test_another_prior_on_the_pulses_needs_no_simulation(data, result, monkeypat
 
 @pytest.mark.parametrize("pulses", ["uniform", "partitions", DirichletProcess(shape=1, scale=1)])
 def test_with_flat_likelihoods_the_chain_of_pair_times_keeps_the_prior(pulses):
-    model = MODEL.replace(samples=[MODEL.samples[0].replace(pair=str(k)) for k in range(7)], pulses=pulses, buffer=0)
+    model = MODEL.replace(
+        samples=[MODEL.samples[0].replace(pair=str(k)) for k in range(7)], pulses=pulses, buffer=0
+    )
     psi, tau = CodivergenceSimulator(model).draw_pulses(jax.random.split(jax.random.key(1), 4096))
-    moved = times.assign(model, likelihood.grid(model), np.zeros((7, likelihood.BINS), np.uint8), tau, np.random.default_rng(1))
+    moved = times.assign(
+        model,
+        likelihood.grid(model),
+        np.zeros((7, likelihood.BINS), np.uint8),
+        tau,
+        np.random.default_rng(1),
+    )
     assert [len(set(row)) for row in moved] == psi.tolist()
     assert stats.kstest(moved[:, 0], "uniform", (0, 8)).pvalue > 0.001
     weights = np.full(len(psi), 1 / len(psi))
-    assert times.sharing(moved, weights).mean() == pytest.approx(times.sharing(tau, weights).mean(), abs=0.008)
+    assert times.sharing(moved, weights).mean() == pytest.approx(
+        times.sharing(tau, weights).mean(), abs=0.008
+    )
 
 
 @pytest.mark.parametrize("sort", [7, 0])
 def test_the_papers_method_gives_each_pair_its_own_time(data, result, sort):
-    found = jaxsim.infer(data, table=result.table, summaries="raw", options=Options(sort=sort), seed=1)
+    found = jaxsim.infer(
+        data, table=result.table, summaries="raw", options=Options(sort=sort), seed=1
+    )
     medians = [found[f"tau.{place}"].median for place in range(1, 5)]
     assert min(medians[::2]) > 4 > 2 > max(medians[1::2])
 
 
 def test_configs_are_compared_in_substitutions_per_site(data):
-    configs = {"short": MODEL.replace(tau=Uniform(0, 1), buffer=0), "long": MODEL.replace(tau=Uniform(0, 4), theta=Uniform(0.001, 0.012))}
+    configs = {
+        "short": MODEL.replace(tau=Uniform(0, 1), buffer=0),
+        "long": MODEL.replace(tau=Uniform(0, 4), theta=Uniform(0.001, 0.012)),
+    }
     found = jaxsim.infer(data, config=configs, n=10_000, budget=Budget(10_000, 3), seed=1)
     assert found["model"].probabilities["long"] > 0.95
     assert found["mean_tau"].mean == pytest.approx(np.mean(TRUTH) * 0.003, rel=0.3)
 
 
-def test_lone_sequences_do_not_turn_the_prior_into_the_posterior():
-    data = simulate_alignments(BUTTERFLIES.replace(samples=[each.replace(sites=600) for each in BUTTERFLIES.samples]), [0.1] * 116, jax.random.key(1))
-    found = jaxsim.infer(data, n=8000, summaries="raw", options=Options(stats="pi.b,pi.net,tajD.denom,pi.wPop1"), adjust="none", seed=1)
-    assert found["mean_tau"].median == pytest.approx(0.1, abs=0.08)
-    assert found["omega"].median < found.prior["omega"].quantile(0.1)
+@pytest.mark.parametrize("summaries", ["learned", "raw"])
+def test_lone_sequences_do_not_turn_the_prior_into_the_posterior(summaries):
+    model = BUTTERFLIES.replace(
+        samples=[each.replace(sites=600) for each in BUTTERFLIES.samples], buffer=0.15
+    )
+    data = simulate_alignments(model, [0.2] * 116, jax.random.key(1))
+    options = Options(stats="pi.b,pi.net,tajD.denom,pi.wPop1", sort=0)
+    found = jaxsim.infer(
+        data, n=4000, summaries=summaries, budget=Budget(20_000, 2), options=options, seed=1
+    )
+    assert found["mean_tau"].median == pytest.approx(0.2, abs=0.06)
+    assert found["psi"].probabilities[1] > 0.7
 
 
 def test_text_tables_have_msbayes_columns_and_serve_as_tables(data, command):
     rows = []
     for number, sample in enumerate(MODEL.samples):
-        sequences = ("".join("ACGT"[base] for base in row) for row in data.bases[sample.pair, sample.locus])
+        sequences = (
+            "".join("ACGT"[base] for base in row) for row in data.bases[sample.pair, sample.locus]
+        )
         Path(f"{number}.fa").write_text("".join(f">s\n{each}\n" for each in sequences))
         rows.append(f"p{number} mt 1 1 5 6 1 9 0.25 0.25 0.25 {number}.fa")
-    Path("a.cfg").write_text("\n".join(["upperTau = 8", "lowerTheta = 0.001", "upperTheta = 0.006", "BEGIN SAMPLE_TBL", *rows, "END SAMPLE_TBL"]))
-    assert json.loads(command("stats", "a.cfg", "--json").stdout) == pytest.approx(jaxsim.stats(data))
+    Path("a.cfg").write_text(
+        "\n".join(
+            [
+                "upperTau = 8",
+                "lowerTheta = 0.001",
+                "upperTheta = 0.006",
+                "BEGIN SAMPLE_TBL",
+                *rows,
+                "END SAMPLE_TBL",
+            ]
+        )
+    )
+    assert json.loads(command("stats", "a.cfg", "--json").stdout) == pytest.approx(
+        jaxsim.stats(data)
+    )
     assert command("simulate", "a.cfg", "-n", 5000, "-o", "t.tsv", "--sort", 7).returncode == 0
     table = pd.read_csv("t.tsv", sep="\t")
-    assert list(table)[:6] == ["PRI.numTauClass", "PRI.Psi", "PRI.var.t", "PRI.E.t", "PRI.omega", "pi.b.1"]
+    assert list(table)[:6] == [
+        "PRI.numTauClass",
+        "PRI.Psi",
+        "PRI.var.t",
+        "PRI.E.t",
+        "PRI.omega",
+        "pi.b.1",
+    ]
     assert (table["pi.b.1"] <= table["pi.b.2"]).all()
     assert "raw or linear only" in command("infer", "a.cfg", "--table", "t.tsv", "-o", "out").stderr
-    assert command("infer", "a.cfg", "--table", "t.tsv", "--summaries", "linear", "-o", "out").returncode == 0
-    low, high = json.loads(Path("out/result.json").read_text())["parameters"]["mean_tau"]["interval95"]
+    assert (
+        command(
+            "infer", "a.cfg", "--table", "t.tsv", "--summaries", "linear", "-o", "out"
+        ).returncode
+        == 0
+    )
+    low, high = json.loads(Path("out/result.json").read_text())["parameters"]["mean_tau"][
+        "interval95"
+    ]
     assert 2 < low < np.mean(TRUTH) < high < 5.5
 
 
 def test_msbayes_rejection_case_is_reproduced(reference):
     folder = reference / "msbayes"
-    observed = {name: column[0] for name, column in next(msbayes_table.read_table(folder / "rejection" / "observed.tsv")).items()}
+    observed = {
+        name: column[0]
+        for name, column in next(
+            msbayes_table.read_table(folder / "rejection" / "observed.tsv")
+        ).items()
+    }
     found = jaxsim.infer(
         observed,
         config=folder / "prior_predictive" / "three_pairs.cfg",
@@ -144,10 +227,17 @@ def test_msbayes_rejection_case_is_reproduced(reference):
         accept=Acceptance(share=0.1),
         adjust="plain",
     )
-    accepted, summary = (pd.read_csv(folder / "rejection" / f"{name}.tsv", sep="\t", index_col=0) for name in ("accepted", "summary"))
+    accepted, summary = (
+        pd.read_csv(folder / "rejection" / f"{name}.tsv", sep="\t", index_col=0)
+        for name in ("accepted", "summary")
+    )
     np.testing.assert_array_equal(found.posterior.rows + 1, accepted.index)
     assert found["psi"].mean == pytest.approx(summary.loc["Psi", "mean"])
     for ours, theirs in {"var_tau": "var.t", "mean_tau": "E.t", "omega": "omega"}.items():
         np.testing.assert_allclose(found[ours].values, accepted[f"Pos.LLR.{theirs}"], atol=2e-5)
-        assert (found[ours].mean, *found[ours].hpd()) == pytest.approx(summary.loc[theirs, ["mean", "hpd_low", "hpd_high"]].tolist(), abs=2e-5)
-        assert (found[ours].median, *found[ours].interval()) == pytest.approx(summary.loc[theirs, ["median", "q2.5", "q97.5"]].tolist(), abs=0.005)
+        assert (found[ours].mean, *found[ours].hpd()) == pytest.approx(
+            summary.loc[theirs, ["mean", "hpd_low", "hpd_high"]].tolist(), abs=2e-5
+        )
+        assert (found[ours].median, *found[ours].interval()) == pytest.approx(
+            summary.loc[theirs, ["median", "q2.5", "q97.5"]].tolist(), abs=2e-5
+        )

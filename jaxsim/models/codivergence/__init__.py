@@ -3,7 +3,6 @@
 from jaxsim.models.codivergence.data import Alignments
 from jaxsim.models.codivergence.model import Codivergence, DirichletProcess, Fixed, Sample
 from jaxsim.models.codivergence.partitions import psi_prior
-from jaxsim.models.priors import Beta, Gamma, Uniform
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator, dispersion
 from jaxsim.models.codivergence.sorting import sort_code_of, sort_statistics
 from jaxsim.models.codivergence.statistics import (
@@ -11,6 +10,7 @@ from jaxsim.models.codivergence.statistics import (
     DEFAULT_STATISTICS,
     observed_statistics,
 )
+from jaxsim.models.priors import Beta, Gamma, Uniform
 
 __all__ = [
     "ALL_STATISTICS",

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from jaxsim.errors import InputError
 from jaxsim.kernels import ancestry, bitsets, demography, loci, polymorphism, random
 from jaxsim.models.capacity import bucket, lanes_for, until_all_fit
-from jaxsim.rows import in_chunks, take
 from jaxsim.models.codivergence.model import Codivergence, Sample
-from jaxsim.models.priors import bounds, mean
 from jaxsim.models.codivergence.statistics import evaluate, needs_distances, room_for
+from jaxsim.models.priors import bounds, mean
+from jaxsim.rows import in_chunks, take
 
 FEWEST_LANES = 16
 _MOST_EVENTS = 2**17

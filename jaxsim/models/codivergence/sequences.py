@@ -18,16 +18,27 @@ from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 
 @functools.partial(jax.jit, static_argnames=("tips", "sites"))
 def _sequences(
-    stream: random.Stream, history: genealogies.History, rate: Array, locus: loci.Locus, tips: int, sites: int
+    stream: random.Stream,
+    history: genealogies.History,
+    rate: Array,
+    locus: loci.Locus,
+    tips: int,
+    sites: int,
 ) -> Array:
     """[tip, site], with the kernels' numbers for the bases."""
     chain = mutation.hky(locus.frequencies, locus.kappa)
     merges = genealogies.isolated(random.branch(stream, 0), history, locus.sizes, tips)
-    tree = genealogies.branches(merges, locus.sizes[0] + locus.sizes[1], rate * chain.hits, chain.longest)
-    roots, hits = jax.random.split(jax.random.wrap_key_data(jnp.hstack(stream), impl="threefry2x32"))
+    tree = genealogies.branches(
+        merges, locus.sizes[0] + locus.sizes[1], rate * chain.hits, chain.longest
+    )
+    roots, hits = jax.random.split(
+        jax.random.wrap_key_data(jnp.hstack(stream), impl="threefry2x32")
+    )
     root = jax.random.choice(roots, 4, (sites, 1), p=locus.frequencies)
-    count = jax.random.poisson(hits, tree.total[0], (sites, 1))
-    by_site = random.branch(jax.tree.map(lambda half: half[None], random.branch(stream, 1)), jnp.arange(sites)[:, None])
+    count = jnp.sort(jax.random.poisson(hits, tree.total[0], (sites, 1)), axis=0)[::-1]
+    by_site = random.branch(
+        jax.tree.map(lambda half: half[None], random.branch(stream, 1)), jnp.arange(sites)[:, None]
+    )
     tip = jnp.arange(tips, dtype=jnp.uint32)
     low, high = (
         jnp.stack(plane)[tip // 32, :, 0] >> tip[:, None] % 32 & 1
@@ -36,13 +47,21 @@ def _sequences(
     return root.T ^ (low + 2 * high)
 
 
-def simulate_alignments(model: Codivergence, times: Sequence[float], key: PRNGKeyArray) -> Alignments:
+def simulate_alignments(
+    model: Codivergence, times: Sequence[float], key: PRNGKeyArray
+) -> Alignments:
     """One data set with these times, and all else drawn from the priors."""
     stream, bases = random.from_key(key[None]), {}
-    for sample, kernel in zip(model.ordered_samples, CodivergenceSimulator(model).samples, strict=True):
+    for sample, kernel in zip(
+        model.ordered_samples, CodivergenceSimulator(model).samples, strict=True
+    ):
         if kernel.layout.migration or kernel.layout.graph:
             raise InputError("Alignments are simulated only without migration and recombination.")
-        drawn = draw_history(stream, jnp.float32([times[kernel.pair]]), kernel.priors, kernel.placement)
+        drawn = draw_history(
+            stream, jnp.float32([times[kernel.pair]]), kernel.priors, kernel.placement
+        )
         found = np.asarray(_sequences(*drawn, kernel.locus, kernel.layout.tips, sample.sites))
-        bases[sample.pair, sample.locus] = np.array([0, 2, 1, 3], np.uint8)[found[: sum(sample.sizes)]]
+        bases[sample.pair, sample.locus] = np.array([0, 2, 1, 3], np.uint8)[
+            found[: sum(sample.sizes)]
+        ]
     return Alignments(model, bases)

@@ -10,15 +10,17 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import ArrayLike, NDArray
 
-from jaxsim.abc.protocol import Parameter
+from jaxsim.abc.protocol import IMPORTANCE, Parameter
 from jaxsim.errors import InputError
 from jaxsim.kernels import demography, distributions, pulses, random
 from jaxsim.models.capacity import roominess
 from jaxsim.models.codivergence.model import Codivergence
 from jaxsim.models.codivergence.partitions import psi_prior, pulse_prior
-from jaxsim.models.priors import bounds, distribution
 from jaxsim.models.codivergence.sampling import FEWEST_LANES, SampleSimulator, on_device
 from jaxsim.models.codivergence.statistics import choose, numbered
+from jaxsim.models.priors import bounds, distribution
+
+_RARE = 0.02
 
 
 @partial(jax.jit, static_argnames="pairs")
@@ -32,6 +34,8 @@ class CodivergenceSimulator:
     Args:
         statistics: "default", "all", or names such as "pi.b". Only the Shannon indices, the
             standard deviations and Wakeley's Ψ add to the cost.
+        enrich: if the prior makes one pulse rare, draw few pulses more often, and give each row
+            its `importance`. Otherwise too few draws would be there to measure synchrony.
         batch_size: a power of two. It can change the last bit of a statistic, but no draw.
     """
 
@@ -40,6 +44,7 @@ class CodivergenceSimulator:
         model: Codivergence,
         statistics: str | Iterable[str] = "default",
         *,
+        enrich: bool = False,
         batch_size: int | None = None,
     ) -> None:
         batch_size = batch_size or 4096 * min(roominess(), 32)
@@ -52,7 +57,13 @@ class CodivergenceSimulator:
         self.batch_size = batch_size
         self.statistics = numbered(self.names, len(model.samples))
         self._times = numbered(["tau"], len(model.pairs))
-        self._pulse_prior = on_device(pulse_prior(model))
+        chances = proposal = psi_prior(model)
+        self.enriched = enrich and 0 < chances[0] < _RARE
+        if self.enriched:
+            few = np.arange(1.0, len(chances) + 1) ** -2
+            proposal = 0.75 * chances + 0.25 * few / few.sum()
+            self._importance = (chances / proposal).astype(np.float32)
+        self._pulse_prior = on_device(pulse_prior(model)._replace(cumulative=np.cumsum(proposal)))
         priors = on_device(_demography(model))
         self.samples = [
             SampleSimulator(model, sample, priors, self.names, batch_size)
@@ -113,6 +124,7 @@ class CodivergenceSimulator:
             **dispersion(tau),
             **dict(zip(self._times, tau.T, strict=True)),
             **dict(zip(self.statistics, statistics, strict=True)),
+            **({IMPORTANCE: self._importance[psi - 1]} if self.enriched else {}),
         }
 
     def draw_pulses(self, keys: PRNGKeyArray) -> tuple[NDArray[np.int32], NDArray[np.float32]]:

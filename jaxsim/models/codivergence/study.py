@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxsim.abc.mixture import Mixture
-from jaxsim.abc.posterior import Evidence, Hypothesis, Posterior
+from jaxsim.abc.posterior import Hypothesis, Posterior
 from jaxsim.abc.protocol import Columns, Features
 from jaxsim.abc.summaries import matrix
 from jaxsim.abc.training import Budget
@@ -18,7 +17,6 @@ from jaxsim.models.codivergence import times
 from jaxsim.models.codivergence.data import Alignments
 from jaxsim.models.codivergence.likelihood import READ, WIDER, Likelihood
 from jaxsim.models.codivergence.model import Codivergence
-from jaxsim.models.codivergence.partitions import psi_prior
 from jaxsim.models.codivergence.readers import Bank, PairReader, reading
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 from jaxsim.models.codivergence.sorting import sort_statistics
@@ -28,7 +26,7 @@ from jaxsim.models.codivergence.statistics import (
     observed_statistics,
 )
 from jaxsim.models.priors import cumulative, highest, quantile, stretched
-from jaxsim.models.study import Conclusion, Observation, Reweigh, Study, combine
+from jaxsim.models.study import Conclusion, Observation, Reanalyse, Study, combine
 
 logger = logging.getLogger(__name__)
 
@@ -177,7 +175,9 @@ class CodivergenceStudy(Study):
         rows = max(round(budget.rows * min(0.25, 4 / len(self.model.samples))), 2000)
         self._likelihood = Likelihood.learn(simulator, Budget(rows, budget.epochs), seed)
         if self.independent:
-            self._bank = Bank.simulate(simulator, self._likelihood, min(max(rows // 2, 8192), 65_536), seed)
+            self._bank = Bank.simulate(
+                simulator, self._likelihood, min(max(rows // 2, 8192), 65_536), seed
+            )
         self._use_likelihood()
 
     def main_budget(self, budget: Budget) -> Budget:
@@ -213,12 +213,10 @@ class CodivergenceStudy(Study):
         self._use_likelihood()
 
     def conclude(
-        self,
-        data: Sequence[Any],
-        posteriors: Sequence[Posterior],
-        reweigh: Reweigh | None,
-        seed: int,
+        self, data: Sequence[Any], found: list[Conclusion], again: Reanalyse | None, seed: int
     ) -> list[Conclusion]:
+        if again and self._likelihood and (reader := self._reader(self.model)).inner.enriched:
+            found = again(reader, None)
         shared: dict[str, Any] = {"pairs": list(self.model.pairs), "time_unit": self._unit}
         if self.mutation_rate:
             years = self._unit / self.mutation_rate
@@ -228,37 +226,22 @@ class CodivergenceStudy(Study):
                 "years_per_unit": years,
                 "buffer_years": buffer,
             }
-        sensitivity = self._sensitivity(reweigh, len(data))
-        conclusions, sharper = [], self._rare_synchrony(reweigh) or [[]] * len(data)
-        for one, posterior, variants, evidence in zip(data, posteriors, sensitivity, sharper, strict=True):
-            details = shared | {"sensitivity": variants}
+        conclusions = []
+        for one, each, variants in zip(
+            data, found, self._sensitivity(again, len(data)), strict=True
+        ):
+            posterior, details = each.posterior, shared | {"sensitivity": variants}
             if self._times[0] in posterior.accepted:
                 posterior, tau = self._pair_times(one, posterior, seed)
                 details["shared_pulse"] = times.sharing(tau, posterior.weights).round(4).tolist()
-            conclusions.append(Conclusion(posterior, details, evidence))
+            conclusions.append(Conclusion(posterior, each.evidence, details))
         return conclusions
 
-    def _rare_synchrony(self, reweigh: Reweigh | None) -> list[list[Evidence]] | None:
-        """Where the prior makes one pulse rare, so are the draws that could measure its support.
-
-        The Bayes factor does not depend on that prior mass, so it is taken from a table in which
-        half of the rows have one pulse.
-        """
-        prior = float(psi_prior(self.model)[0])
-        if reweigh is None or len(self.models) > 1 or not 0 < prior < 0.02:
-            return None
-        models = {"one": self.model.replace(pulses=1), "any": self.model}
-        readers = {name: self._reader(model) for name, model in models.items()}
-        return [[each[0].under(prior)] for each in reweigh(Mixture(readers), self._rows(readers["one"]))]
-
     def _reader(self, model: Codivergence) -> PairReader:
-        """A simulator of another prior on the pulses, which uses the bank if it can."""
-        bank = self._bank if self._bank and not _out_of_range(model, self._bank.likelihood.edges) else None
-        return PairReader(CodivergenceSimulator(model, self._first.names), self._likelihood, bank)
-
-    @staticmethod
-    def _rows(reader: PairReader) -> int:
-        return 100_000 if reader.bank else 20_000
+        """A simulator of any prior on the pulses, which uses the bank if it can."""
+        in_range = self._bank and not _out_of_range(model, self._bank.likelihood.edges)
+        simulator = CodivergenceSimulator(model, self._first.names, enrich=True)
+        return PairReader(simulator, self._likelihood, self._bank if in_range else None)
 
     def _pair_times(self, data: Any, posterior: Posterior, seed: int) -> tuple[Posterior, NDArray]:
         """The posterior with `tau.k` for the k-th pair, and unadjusted times [draw, pair]."""
@@ -285,10 +268,10 @@ class CodivergenceStudy(Study):
             posterior, marginals={**posterior.marginals, **marginals}, accepted=accepted
         ), tau
 
-    def _sensitivity(self, reweigh: Reweigh | None, count: int) -> list[list[dict[str, Any]]]:
+    def _sensitivity(self, again: Reanalyse | None, count: int) -> list[list[dict[str, Any]]]:
         """For each data set, the evidence under a narrower and a wider prior on τ."""
         found: list[list[dict[str, Any]]] = [[] for _ in range(count)]
-        if reweigh is None or len(self.models) > 1 or self.model.fixed_times is not None:
+        if again is None or len(self.models) > 1 or self.model.fixed_times is not None:
             return found
         for factor in (1 / WIDER, WIDER):
             try:
@@ -297,10 +280,10 @@ class CodivergenceStudy(Study):
                 logger.info("No check with the prior on τ × %g: %s", factor, error)
                 continue
             reader = self._reader(model)
-            for variants, evidence in zip(
-                found, reweigh(reader, self._rows(reader)), strict=True
+            for variants, other in zip(
+                found, again(reader, 100_000 if reader.bank else 20_000), strict=True
             ):
-                results = {each.hypothesis.name: each.to_json() for each in evidence}
+                results = {name: each.to_json() for name, each in other.evidence.items()}
                 variants.append({"factor": factor, "tau": str(model.tau), **results})
         return found
 

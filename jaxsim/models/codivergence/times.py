@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxsim.models.codivergence.likelihood import BINS, STEPS, time_at
-from jaxsim.models.codivergence.model import Codivergence
-from jaxsim.models.codivergence.model import DirichletProcess
+from jaxsim.models.codivergence.model import Codivergence, DirichletProcess
 from jaxsim.models.priors import cumulative, quantile
 
 _CELLS, _SWEEPS = 4 * BINS, 12

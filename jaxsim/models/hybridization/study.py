@@ -3,9 +3,10 @@
 import functools
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from jaxsim.abc.posterior import Hypothesis, Posterior
+from jaxsim.abc.posterior import Hypothesis
 from jaxsim.abc.protocol import Columns, Features
 from jaxsim.errors import InputError
 from jaxsim.models.hybridization import branches
@@ -13,7 +14,7 @@ from jaxsim.models.hybridization.data import Design, GeneTreeSet
 from jaxsim.models.hybridization.model import PER_EPOCH, EstimationError, Hybridization
 from jaxsim.models.hybridization.simulator import EXACT_QUARTETS, HybridizationSimulator
 from jaxsim.models.priors import Prior, highest, listed, lowest
-from jaxsim.models.study import Conclusion, Observation, Reweigh, Study, combine
+from jaxsim.models.study import Conclusion, Observation, Reanalyse, Study, combine
 
 logger = logging.getLogger(__name__)
 
@@ -123,26 +124,19 @@ class HybridizationStudy(Study):
         return super().features(data) if isinstance(data, Observation) else self._observed(data)[1]
 
     def conclude(
-        self,
-        data: Sequence[Any],
-        posteriors: Sequence[Posterior],
-        reweigh: Reweigh | None,
-        seed: int,
+        self, data: Sequence[Any], found: list[Conclusion], again: Reanalyse | None, seed: int
     ) -> list[Conclusion]:
         def details(one: GeneTreeSet | Observation) -> dict[str, Any]:
             if isinstance(one, Observation):
                 return {}
-            found = branches.consensus(self._as_analysed(one))
+            tree = branches.consensus(self._as_analysed(one))
             return {
                 "tips": list(one.names),
-                "consensus": [branch.to_json(one.names) for branch in found],
+                "consensus": [branch.to_json(one.names) for branch in tree],
                 "estimation_error": self.models_error,
             }
 
-        return [
-            Conclusion(posterior, details(one))
-            for one, posterior in zip(data, posteriors, strict=True)
-        ]
+        return [replace(each, details=details(one)) for one, each in zip(data, found, strict=True)]
 
 
 def _in_words(simulator: HybridizationSimulator) -> list[tuple[str, str]]:
