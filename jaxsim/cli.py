@@ -1,5 +1,6 @@
 """The command line. It parses arguments and prints; every command is a function of `jaxsim`."""
 
+import io
 import json
 import logging
 import re
@@ -184,7 +185,9 @@ def simulate(
         ),
     ] = [],  # noqa: B006
     *,
-    n: Annotated[int, Option("-n", help="The number of rows.")],
+    n: Annotated[
+        int | None, Option("-n", help="The number of rows; by default an msBayes config's reps.")
+    ] = None,
     output: Annotated[
         Path, Option("-o", "--output", help="A folder, or a name that ends in .tsv.")
     ],
@@ -299,7 +302,7 @@ def infer(
         if each
         else {"": inputs}
     )
-    reading = {
+    reading: dict[str, Any] = {
         "species": species,
         "separator": separator,
         "min_support": min_support,
@@ -309,7 +312,7 @@ def infer(
         {
             name: jaxsim.read_data(files, **reading, dialect=dialect, dpp="full" if config else dpp)
             for name, files in sources.items()
-        },  # type: ignore[arg-type]
+        },
         output,
         config=_configs(config or [], dialect, dpp),
         n=n,
@@ -418,6 +421,8 @@ def _spread_like(words: list[str]) -> list[str]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Ψ and Ω are not in every code page.
     try:
         app(_spread_like(sys.argv[1:]), prog_name="jaxsim")
     except InputError as error:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
 
 from jaxsim.abc.archive import Summaries
 from jaxsim.abc.checks import Fit
@@ -18,6 +18,7 @@ from jaxsim.abc.table import Table
 from jaxsim.abc.training import Curve
 from jaxsim.abc.validation import Recovery
 from jaxsim.files import atomically
+from jaxsim.formats.text_table import delimited
 from jaxsim.report import text
 
 
@@ -146,19 +147,20 @@ class Result:
         for name, each in self.posterior.marginals.items():
             chain[name] = each.values[np.searchsorted(np.cumsum(each.weights)[:-1], places)][None]
         return (
-            arviz.convert_to_datatree(chain)
-            if hasattr(arviz, "convert_to_datatree")
+            arviz.from_dict({"posterior": chain})
+            if int(arviz.__version__[0])
             else arviz.from_dict(chain)
         )
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | os.PathLike) -> None:
         """Write `posterior.csv`, `result.json`, `report.html` and `figures/`, replacing any."""
         from jaxsim.report import page
 
-        folder = Path(folder)
+        folder, columns = Path(folder), self.posterior.columns()
         with atomically(folder / "posterior.csv") as draft:
-            columns = pa.table(self.posterior.columns())
-            csv.write_csv(columns, draft)
+            draft.write_text(
+                delimited([columns, *zip(*columns.values(), strict=True)]), encoding="utf-8"
+            )
         write_json(folder / "result.json", self.to_json())
         page.write(self, folder)
 
@@ -199,7 +201,7 @@ class Validation:
         }
         return pa.table(columns).to_pandas()
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | os.PathLike) -> None:
         """Write `result.json`, `report.html` and `figures/`, replacing any."""
         from jaxsim.report import page
 

@@ -100,9 +100,8 @@ def neural(values: NDArray, offsets: NDArray, weights: NDArray) -> NDArray[np.fl
     summaries.
     """
     levels, labels = np.unique(values, return_inverse=True)
-    predicted = np.asarray(
-        _classify(offsets.astype(np.float32), labels, weights, len(levels)), float
-    )
+    inputs = jax.device_put((offsets.astype(np.float32), labels, weights))
+    predicted = np.asarray(_classify(inputs[0], inputs[1], inputs[2], len(levels)), np.float64)
     rescaled = weights * (predicted / np.maximum(np.bincount(labels, weights), 1e-300))[labels]
     return rescaled / rescaled.sum()
 

@@ -1,6 +1,7 @@
 """Trained summaries in one file: a NumPy archive of arrays and a JSON header, with no pickle."""
 
 import json
+import os
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,7 +37,7 @@ class Summaries:
     def __repr__(self) -> str:
         return f"<Summaries trained on {self.header['settings']['rows']:,} simulations>"
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | os.PathLike) -> None:
         arrays: dict[str, Any] = {f"weights/{k}": each for k, each in enumerate(self.weights)}
         arrays |= {f"first_stage/{name}": each for name, each in self.first_stage.items()}
         arrays |= {} if self.projections is None else {"projections": self.projections}
@@ -44,9 +45,12 @@ class Summaries:
             np.savez(file, header=json.dumps({**self.header, "format": FORMAT}), **arrays)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Summaries":
+    def load(cls, path: str | os.PathLike) -> "Summaries":
         try:
-            with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+            with (
+                Path(path).open("rb") as raw,
+                np.lib.npyio.NpzFile(raw, allow_pickle=False) as file,
+            ):
                 arrays = dict(file)
             header = json.loads(str(arrays.pop("header")))
             version = header["format"]

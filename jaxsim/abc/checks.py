@@ -80,7 +80,7 @@ def check_fit(simulated: NDArray, observed: NDArray, names: Sequence[str]) -> li
         worst = worst[np.abs(scores[row, worst]) >= min(2, np.abs(scores[row]).max())]
         misfits = {
             str(names[k]): 99.0 * float(np.sign(observed[row, k] - simulated[0, k]))
-            for k in np.flatnonzero(broken[row])
+            for k in np.flatnonzero(broken[row]).tolist()
         }
         misfits |= {str(kept[k]): float(scores[row, k]) for k in worst}
         return Fit(

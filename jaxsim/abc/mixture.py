@@ -76,7 +76,7 @@ class Mixture:
         size, parts = -(-len(keys) * 8 // (7 * len(functions))), []
         for number in np.unique(model):
 
-            def run(chunk: np.ndarray, number: int = number) -> tuple[Columns, Features]:
+            def run(chunk: Any, number: int = number) -> tuple[Columns, Features]:
                 columns, features = functions[number](
                     jax.random.wrap_key_data(chunk, impl="threefry2x32")
                 )

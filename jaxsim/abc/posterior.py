@@ -136,16 +136,17 @@ class Posterior:
     def columns(self) -> dict[str, NDArray]:
         """The draws as a table."""
         adjusted = {name: marginal.values for name, marginal in self.marginals.items()}
+        named = {
+            name: np.take(each.parameter.labels, each.values)
+            for name, each in self.marginals.items()
+            if each.parameter.labels
+        }
         unadjusted = {
             f"{name}_unadjusted": self.accepted[name]
             for name, values in adjusted.items()
             if name in self.accepted and not np.array_equal(values, self.accepted[name])
         }
-        return (
-            adjusted
-            | {"weight": self.weights, "distance": self.distances, "row": self.rows}
-            | unadjusted
-        )
+        return adjusted | named | {"weight": self.weights, "distance": self.distances} | unadjusted
 
 
 @dataclass(frozen=True)

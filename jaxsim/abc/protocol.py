@@ -48,7 +48,8 @@ class Parameter:
         return np.log(values) if self.log else values
 
     def off_scale(self, values: ArrayLike) -> NDArray[np.float64]:
-        return np.exp(values) if self.log else np.asarray(values, float)
+        values = np.asarray(values, np.float64)
+        return np.exp(values) if self.log else values
 
 
 class Simulator(Protocol):

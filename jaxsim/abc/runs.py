@@ -44,7 +44,7 @@ def fresh_seed(seed: int | None = None) -> int:
 
 def _seed_keys(seeds: Iterable[int]) -> PRNGKeyArray:
     halves = np.array([divmod(int(seed) % 2**64, 2**32) for seed in seeds], np.uint32)
-    return jax.random.wrap_key_data(halves, impl="threefry2x32")
+    return jax.random.wrap_key_data(jnp.asarray(halves), impl="threefry2x32")
 
 
 def root_key(seed: int, purpose: int) -> PRNGKeyArray:

@@ -42,10 +42,10 @@ class Scaling:
     @classmethod
     def fit(cls, blocks: Iterable[NDArray], observed: NDArray | None = None) -> "Scaling":
         """Columns that are constant, or undefined in the observed data, are left out."""
-        sums, shift = np.zeros((3, 1)), None
+        sums, shift = np.zeros((3, 1)), np.zeros(0)
         for block in blocks:
             defined = np.isfinite(block)
-            if shift is None:
+            if not len(shift):  # Any defined value, so that a constant has no spread at all.
                 shift = np.nan_to_num(
                     block[defined.argmax(axis=0), np.arange(block.shape[1])], posinf=0, neginf=0
                 )
@@ -93,7 +93,7 @@ class Linear:
         parameters: Sequence[Parameter],
         observed: NDArray | None = None,
     ) -> "Linear":
-        targets = {}
+        targets: dict[str, NDArray] = {}
         for parameter in informative(parameters):
             values = truth[parameter.name]
             classes = {
@@ -103,7 +103,7 @@ class Linear:
         scaling = Scaling.fit([statistics], observed)
         terms, wanted = (
             with_products(scaling(statistics)),
-            np.stack(list(targets.values()), 1, dtype=float),
+            np.stack(list(targets.values()), 1, dtype=np.float64),
         )
         ridge = np.diag([0, *[0.5 + 10 * terms.shape[1] / len(terms)] * (terms.shape[1] - 1)])
         coefficients = np.linalg.solve(terms.T @ terms + ridge, terms.T @ wanted)

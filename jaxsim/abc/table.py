@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -51,7 +52,7 @@ class Table:
     path: Path | None = None
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Table":
+    def open(cls, folder: str | os.PathLike) -> "Table":
         folder = Path(folder)
         record = read_record(folder)
         shards = []

@@ -76,9 +76,13 @@ def stream(
         yield span, rows.slice(0, len(span))
 
 
-def spans_of(rows: int, size: int) -> list[range]:
+def check_rows(rows: int) -> None:
     if not 1 <= rows <= MOST_ROWS:
         raise InputError(f"-n: the number of simulations should be from 1 to {MOST_ROWS:,}.")
+
+
+def spans_of(rows: int, size: int) -> list[range]:
+    check_rows(rows)
     return [range(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
@@ -162,7 +166,7 @@ def in_folder(
     source: Source = stream,
 ) -> Table:
     """Bring the table in `folder` up to `rows` rows."""
-    spans_of(rows, rows)
+    check_rows(rows)
     record = begin(folder, simulator, seed)
     todo = outstanding(folder, record, rows, part)
     if todo:
@@ -171,5 +175,5 @@ def in_folder(
                 store(folder, record, span, data)
                 advance(len(span))
     paths = sorted(folder.glob("part-*.parquet"))
-    found = [Shard(span, path) for path in paths if (span := table.shard_rows(path, record))]
+    found = [Shard(held, path) for path in paths if (held := table.shard_rows(path, record))]
     return Table(found, record, folder)

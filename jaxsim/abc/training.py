@@ -112,7 +112,7 @@ def _forward(network: Network, features: Any) -> Array:
     return jax.vmap(network)(features)
 
 
-def predict(network: Network, features: Any) -> NDArray[np.float32]:
+def predict(network: Network, features: Any) -> NDArray:
     """The outputs for any number of rows, with one compile."""
     size = _CHUNK if jax.default_backend() == "cpu" else 16 * _CHUNK
     return in_chunks(lambda chunk: _forward(network, chunk), features, size)

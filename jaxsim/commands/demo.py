@@ -27,9 +27,15 @@ logger = logging.getLogger(__name__)
 Case = tuple[Any, dict[str, Any], Mapping[str, float] | None]
 """Data, settings for `infer`, and the truth."""
 
-NETWORK = "(((A:0.3,B:0.3):0.6,((C:0.4,(H:0.2)#H1:0.2::0.5):0.25,D:0.65):0.25):0.5,((E:0.5,#H1:0.3::0.5):0.45,(F:0.6,G:0.6):0.35):0.45);"
+NETWORK = (
+    "(((A:0.3,B:0.3):0.6,((C:0.4,(H:0.2)#H1:0.2::0.5):0.25,D:0.65):0.25):0.5,"
+    "((E:0.5,#H1:0.3::0.5):0.45,(F:0.6,G:0.6):0.35):0.45);"
+)
 
-YEAST_STATISTICS = {"TE": 254.5, "QE": 0.3956, "SI": 18151, "SI-1": 12427, "SI-2": 9952, "RS1": 9, "DC": 276, "UC": 9, "US": 26, "TC": 2.101, "TCA": 2.613}  # fmt: skip
+YEAST_STATISTICS = {
+    "TE": 254.5, "QE": 0.3956, "SI": 18151, "SI-1": 12427, "SI-2": 9952, "RS1": 9,
+    "DC": 276, "UC": 9, "US": 26, "TC": 2.101, "TCA": 2.613,
+}  # fmt: skip
 """As Woodhams, Lockhart & Holland (2016) give them for the 106 genes of Rokas et al. (2003)."""
 
 YEAST_PRIOR = Hybridization.default(8).replace(trees=106, coalescence_rate=LogUniform(2, 200))

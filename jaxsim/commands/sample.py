@@ -19,7 +19,6 @@ from jaxsim.files import atomically, claim
 from jaxsim.formats import newick
 from jaxsim.models.hybridization.model import Hybridization
 from jaxsim.models.hybridization.samples import Piece, Sampler, SpeciesNetwork
-from jaxsim.models.hybridization.simulator import HybridizationSimulator
 from jaxsim.progress import progress
 from jaxsim.results import plain, write_json
 
@@ -84,9 +83,9 @@ def _sampler(config: Config, n: int) -> Sampler:
         logger.warning(
             "%s: estimation error applies to statistics. The true gene trees are given here.", label
         )
-    tabulation.spans_of(n, n)
+    tabulation.check_rows(n)
     device.start()
-    return Sampler(HybridizationSimulator(model), n)
+    return Sampler(model, n)
 
 
 def sample(config: Config, n: int = 1, *, seed: int | None = None) -> Iterator[History]:
@@ -153,5 +152,9 @@ def write_sample(
             advance(1)
     write_json(
         folder / "sample.json",
-        {"config": sampler.simulator.describe(), "seed": seed, "versions": tabulation.versions()},
+        {
+            "config": sampler.model.model_dump(mode="json", exclude_none=True),
+            "seed": seed,
+            "versions": tabulation.versions(),
+        },
     )

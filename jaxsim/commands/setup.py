@@ -74,7 +74,11 @@ def labels_for(names: Sequence[object]) -> list[str]:
         Path(name) if isinstance(name, str | os.PathLike) else Path(f"model {k}")
         for k, name in enumerate(names, 1)
     ]
-    for labels in ([path.stem for path in paths], [str(path) for path in paths]):
+    paths = [path.resolve() for path in paths]
+    for labels in (
+        [path.stem for path in paths],
+        [f"{path.parent.name}-{path.name}" for path in paths],
+    ):
         if len(set(labels)) == len(labels):
             return labels
     return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]
@@ -83,7 +87,7 @@ def labels_for(names: Sequence[object]) -> list[str]:
 def as_models(configs: Configs) -> dict[str, Any]:
     """Models or simulators by their labels."""
     if not isinstance(configs, Mapping):
-        listed = (
+        listed: list[Any] = (
             list(configs)
             if isinstance(configs, list | tuple)
             else []
@@ -91,7 +95,7 @@ def as_models(configs: Configs) -> dict[str, Any]:
             else [configs]
         )
         configs = dict(zip(labels_for(listed), listed, strict=True))
-    models = {
+    models: dict[str, Any] = {
         label: load_config(each) if isinstance(each, str | os.PathLike) else each
         for label, each in configs.items()
     }
@@ -214,7 +218,8 @@ def check_design(study: Study, data: Data | Observation, source: object) -> None
             made_for = f"{len(theirs)} alignments, not {len(ours)}"
         for sample, one, other in zip(data.model.ordered_samples, ours, theirs, strict=False):
             if one != other and not made_for:
-                made_for = f"{other[2]} sequences of {other[3]} sites where '{sample.pair}' has {one[2]} of {one[3]}"
+                made_for = f"{other[2]} sequences of {other[3]} sites, where"
+                made_for += f" '{sample.pair}' has {one[2]} of {one[3]}"
     if made_for:
         ours_in_words = f" ({data.design})" if isinstance(data, GeneTreeSet) else ""
         raise InputError(

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 def simulate(
     config: Configs,
-    n: int,
+    n: int | None = None,
     output: str | os.PathLike | None = None,
     *,
     like: Input | None = None,
@@ -36,6 +36,7 @@ def simulate(
     """Draw `n` rows from the prior, exactly as the config describes.
 
     Args:
+        n: may be left out if the config of taxon pairs gives it.
         output: a folder of Parquet shards, which a later call resumes or extends; or a name
             ending in `.tsv` or `.tsv.gz`, for text, and then nothing is returned.
         like: data; the table is then what `infer` would make for them, and needs no config.
@@ -61,7 +62,11 @@ def simulate(
     )
     if path and as_text:
         claim(path, overwrite)
-    tabulation.spans_of(n, n)
+    if n is None and isinstance(study, CodivergenceStudy):
+        n = study.model.simulations
+    if n is None:
+        raise InputError("Give the number of simulations, with -n.")
+    tabulation.check_rows(n)
     device.announce()
     study.check_reach()
     source = cluster.source(scheduler, _rebuild) if scheduler else tabulation.stream

@@ -116,7 +116,8 @@ class Summariser:
             != table.record["streams"]
         ):
             raise InputError(
-                f"{table.path}: this jax has other random streams. Use linear or raw summaries, or a new table."
+                f"{table.path}: this jax has other random streams than the one that made it."
+                " Use linear or raw summaries, or a new table."
             )
         root = runs.root_key(table.record["seed"], runs.Purpose.TABLE)
         self.projections = runs.collect(

@@ -16,7 +16,7 @@ from jaxsim.abc.summaries import informative
 from jaxsim.abc.table import Table
 from jaxsim.abc.training import Budget
 from jaxsim.commands import device, setup, stored, summarising
-from jaxsim.commands.infer import describe_run
+from jaxsim.commands.analysis import describe_run
 from jaxsim.commands.setup import Configs, Options
 from jaxsim.errors import InputError
 from jaxsim.files import claim

@@ -221,7 +221,7 @@ def _prior(config: Config, name: str, text: str) -> None:
         whole = name in WHOLE
         if whole and match["log"]:
             raise ValueError("takes whole numbers, whose prior is uniform. Remove 'log'.")
-        kind = Integer if whole else LogUniform if match["log"] else Uniform
+        kind: Any = Integer if whole else LogUniform if match["log"] else Uniform
         prior = kind(*map(_number, match["span"].split(",")))
     else:
         raise ValueError("expected a prior like NAME(2,200), NAME(2,200)log or NAME{5|15}.")

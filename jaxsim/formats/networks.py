@@ -54,7 +54,8 @@ def read_network(source: str | Path) -> DatedNetwork:
         if node.parent_node:
             if node.edge.length is None or not 0 <= node.edge.length < 1e30:
                 raise InputError(
-                    f"{name}: the branch above {node.label or 'a node'} needs a length of 0 or more, in units of time."
+                    f"{name}: the branch above {node.label or 'a node'} needs a length of 0 or"
+                    " more, in units of time."
                 )
             share = _GAMMA.search(" ".join([*node.comments, *node.edge.comments]))
             parents[key].append(
@@ -76,7 +77,8 @@ def _times(parents: dict[str, list[_Edge]], tips: dict[str, str], name: str) -> 
         raise InputError(
             f"{name}: a hybrid node is its own ancestor. Check the # labels."
         ) from None
-    times, routes = {}, {}
+    times: dict[str, float] = {}
+    routes = {}
     for key in order:
         routes[key] = [times[edge.parent] + edge.length for edge in parents.get(key, ())] or [0.0]
         times[key] = max(routes[key])

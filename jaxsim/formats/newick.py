@@ -40,13 +40,15 @@ def from_linkage(trees: Linkage, names: Sequence[str]) -> list[str]:
     # Without its root, each tree is a run of nodes - 1 texts.
     order = np.empty((count, nodes), int)
     order[tree, place] = np.arange(nodes)[:, None]
-    node, first = order[:, :-1], np.arange(nodes - 1) == 0
-    depth, lengths = (np.take_along_axis(each.T, node, axis=1) for each in (opens, trees.lengths()))
+    written, first = order[:, :-1], np.arange(nodes - 1) == 0
+    depth, lengths = (
+        np.take_along_axis(each.T, written, axis=1) for each in (opens, trees.lengths())
+    )
     starts = pa.array(["", *(comma + "(" * k for k in range(tips) for comma in (",", ""))])
     labels = pa.array([*(f"{quoted(name)}:" for name in names), "):"])
     texts = pc.binary_join_element_wise(
-        starts.take(np.where(node < tips, 1 + 2 * depth + first, 0).ravel()),
-        labels.take(np.minimum(node, tips).ravel()),
+        starts.take(np.where(written < tips, 1 + 2 * depth + first, 0).ravel()),
+        labels.take(np.minimum(written, tips).ravel()),
         pa.array(lengths.ravel()).cast(pa.string()),
         "",
     )

@@ -183,6 +183,7 @@ def reduce(network: Network, keep: Int32[Array, ""], stream: random.Stream) -> N
         return (wanted - kept, left - reticulate), kept
 
     slots = jnp.arange(len(events.time))
+    kept: Array
     _, kept = lax.scan(select, (keep, network.reticulations), (slots, events.reticulate))
     events = events._replace(share=jnp.where(kept, events.share, 0.0), reticulate=kept)
     return network._replace(events=events, reticulations=keep)

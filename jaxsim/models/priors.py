@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,12 +54,20 @@ class Uniform(_Interval):
     prior: Literal["uniform"] = "uniform"
     wording = "uniform"
 
+    if TYPE_CHECKING:
+
+        def __init__(self, low: float = 0, high: float = ...) -> None: ...
+
 
 class LogUniform(_Interval):
     """`LogUniform(low, high)`: uniform on the logarithmic scale."""
 
     prior: Literal["log-uniform"] = "log-uniform"
     wording = "log-uniform"
+
+    if TYPE_CHECKING:
+
+        def __init__(self, low: float, high: float) -> None: ...
 
 
 class Integer(_Interval):
@@ -70,6 +78,10 @@ class Integer(_Interval):
     high: int
     wording = "uniform on the whole numbers"
 
+    if TYPE_CHECKING:
+
+        def __init__(self, low: int = 0, high: int = ...) -> None: ...
+
 
 class Discrete(_Prior):
     """`Discrete(values, weights)`: one of the values; equally likely if there are no weights."""
@@ -77,6 +89,12 @@ class Discrete(_Prior):
     prior: Literal["discrete"] = "discrete"
     values: tuple[float, ...]
     weights: tuple[NonNegativeFloat, ...] | None = None
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, values: Sequence[float], weights: Sequence[float] | None = None
+        ) -> None: ...
 
     @model_validator(mode="after")
     def _weighted(self) -> "Discrete":
@@ -109,6 +127,10 @@ class Gamma(_Prior):
     low: ClassVar[float] = 0.0
     high: ClassVar[float] = math.inf
 
+    if TYPE_CHECKING:
+
+        def __init__(self, shape: float, scale: float) -> None: ...
+
     def __str__(self) -> str:
         return f"gamma with shape {self.shape:g} and scale {self.scale:g}"
 
@@ -121,6 +143,10 @@ class Beta(_Prior):
     b: PositiveFloat
     low: ClassVar[float] = 0.0
     high: ClassVar[float] = 1.0
+
+    if TYPE_CHECKING:
+
+        def __init__(self, a: float, b: float) -> None: ...
 
     def __str__(self) -> str:
         return f"beta({self.a:g}, {self.b:g})"

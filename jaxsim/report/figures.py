@@ -69,10 +69,9 @@ def posterior(axis: Axes, result: Result, name: str) -> None:
 
 def among_simulations(axis: Axes, result: Result) -> None:
     """The data among draws from the prior, on the statistics' first two principal components."""
-    axis.scatter(
-        *result.fit.simulated.T, s=4, color=GREY, linewidths=0, rasterized=True, label="simulated"
-    )
-    axis.scatter(*result.fit.observed, s=140, marker="*", color=ORANGE, label="observed")
+    (x, y), (across, up) = result.fit.simulated.T, result.fit.observed
+    axis.scatter(x, y, s=4, color=GREY, linewidths=0, rasterized=True, label="simulated")
+    axis.scatter(across, up, s=140, marker="*", color=ORANGE, label="observed")
     _finish(axis, "first principal component", "second principal component")
 
 
@@ -151,8 +150,8 @@ def consensus(axis: Axes, result: Result) -> None:
 
     def draw(clade: frozenset[str]) -> tuple[float, float]:
         if clade not in nodes:
-            y = -next(rows)
-            axis.text(0.15, y, *clade, va="center", fontsize="small", **_LITERAL)
+            y = -float(next(rows))
+            axis.text(0.15, y, min(clade), va="center", fontsize="small", **_LITERAL)
             return 0, y
         points = [draw(child) for child in nodes[clade]]
         x = min(point[0] for point in points) - 1

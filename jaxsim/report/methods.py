@@ -8,19 +8,39 @@ if TYPE_CHECKING:
     from jaxsim.results import Run
 
 _REFERENCES = {
-    "Woodhams et al. 2016": "Woodhams MD, Lockhart PJ, Holland BR (2016). Simulating and summarizing sources of gene tree incongruence. Genome Biology and Evolution 8:1299–1315.",
-    "Overcast et al. 2017": "Overcast I, Bagley JC, Hickerson MJ (2017). Strategies for improving approximate Bayesian computation tests for synchronous diversification. BMC Evolutionary Biology 17:203.",
-    "Fearnhead and Prangle 2012": "Fearnhead P, Prangle D (2012). Constructing summary statistics for approximate Bayesian computation: semi-automatic approximate Bayesian computation. Journal of the Royal Statistical Society B 74:419–474.",
-    "Beaumont et al. 2002": "Beaumont MA, Zhang W, Balding DJ (2002). Approximate Bayesian computation in population genetics. Genetics 162:2025–2035.",
-}  # fmt: skip
+    "Woodhams et al. 2016": (
+        "Woodhams MD, Lockhart PJ, Holland BR (2016). Simulating and summarizing sources of gene "
+        "tree incongruence. Genome Biology and Evolution 8:1299–1315."
+    ),
+    "Overcast et al. 2017": (
+        "Overcast I, Bagley JC, Hickerson MJ (2017). Strategies for improving approximate "
+        "Bayesian computation tests for synchronous diversification. BMC Evolutionary Biology "
+        "17:203."
+    ),
+    "Fearnhead and Prangle 2012": (
+        "Fearnhead P, Prangle D (2012). Constructing summary statistics for approximate Bayesian "
+        "computation: semi-automatic approximate Bayesian computation. Journal of the Royal "
+        "Statistical Society B 74:419–474."
+    ),
+    "Beaumont et al. 2002": (
+        "Beaumont MA, Zhang W, Balding DJ (2002). Approximate Bayesian computation in population "
+        "genetics. Genetics 162:2025–2035."
+    ),
+}
 _MODELS = {
     "hybridization": "a model of speciation, hybridization and lineage sorting (Woodhams et al. 2016)",
     "codivergence": "the hierarchical model of co-divergence in msBayes (Overcast et al. 2017)",
     "custom": "a simulator of our own",
 }
 _SUMMARIES = {
-    "learned": "by a neural network that was trained to predict the parameters from {:,} further simulations",
-    "linear": "by regressions of the parameters on the statistics (Fearnhead and Prangle 2012), fitted to {:,} further simulations",
+    "learned": (
+        "by a neural network that was trained to predict the parameters from {:,} further "
+        "simulations"
+    ),
+    "linear": (
+        "by regressions of the parameters on the statistics (Fearnhead and Prangle 2012), fitted "
+        "to {:,} further simulations"
+    ),
     "raw": "by their standardised statistics",
 }
 _ADJUSTED = "Continuous parameters were adjusted by local-linear regression (Beaumont et al. 2002)"

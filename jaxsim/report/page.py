@@ -24,7 +24,7 @@ _PAGES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
 )
-_STYLE = {"svg.fonttype": "none", "pdf.fonttype": 42, "font.size": 9, "savefig.dpi": 200}
+_STYLE: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "font.size": 9, "savefig.dpi": 200}
 
 
 def _render(
@@ -35,7 +35,7 @@ def _render(
     def figure(kind: str, *names: str, width: float = 3.3, height: float = 2.5) -> Markup:
         draw: Callable[..., Any] = getattr(figures, kind)
         stem = re.sub(r"[^\w.]+", "-", "-".join([kind, *names]))
-        with matplotlib.rc_context({**_STYLE, "svg.hashsalt": stem}), warnings.catch_warnings():
+        with matplotlib.rc_context(_STYLE | {"svg.hashsalt": stem}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph|constrained_layout")
             canvas, image = Figure((width, height), layout="constrained"), io.StringIO()
             draw(canvas.add_subplot(), result, *names)

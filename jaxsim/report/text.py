@@ -77,7 +77,10 @@ def answer(result: Result) -> str:
     finding, p_value = " ".join(parts), f"p = {result.fit.p_value:.2g}"
     if result.fit.adequate:
         return f"{finding} The model fits the data ({p_value})."
-    return f"The model does not fit these data ({p_value}), so the estimates should not be trusted. Taken at face value: {finding}"
+    return (
+        f"The model does not fit these data ({p_value}), so the estimates should not be trusted."
+        f" Taken at face value: {finding}"
+    )
 
 
 def statistic(result: Result, name: str) -> str:
@@ -100,7 +103,8 @@ def notices(result: Result) -> list[str]:
         )
     for name, side in result.edges.items():
         found.append(
-            f"The {title(name)} piles up at the {side} edge of its prior, and may lie beyond. Widen the prior."
+            f"The {title(name)} piles up at the {side} edge of its prior, and may lie beyond."
+            " Widen the prior to see how far."
         )
     return found
 
@@ -200,7 +204,7 @@ def sensitivity_rows(result: Result) -> list[list[str]]:
     variants = result.details.get("sensitivity")
     if not variants:
         return []
-    own = {
+    own: dict[str, Any] = {
         "factor": 1,
         "tau": "as given",
         **{name: each.to_json() for name, each in result.evidence.items()},
@@ -244,7 +248,8 @@ def verdict(validation: Validation) -> str:
     if "model" in recovery:
         return f"{start} the true config was chosen {recovery['model'].accuracy:.1%} of the time."
     parts = [
-        f"the {'log ' * each.parameter.log}{title(name)} had an RMSE of {number(each.rmse)}, and its 95% interval covered the truth {each.coverage():.1%} of the time"
+        f"the {'log ' * each.parameter.log}{title(name)} had an RMSE of {number(each.rmse)}, and its"
+        f" 95% interval covered the truth {each.coverage():.1%} of the time"
         for name, each in recovery.items()
     ]
     return f"{start} {'; '.join(parts)}."

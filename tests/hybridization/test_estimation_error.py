@@ -9,6 +9,7 @@ from scipy import integrate, stats
 import jaxsim
 from jaxsim import EstimationError, Hybridization, read_network
 from jaxsim.kernels import estimation, random
+from jaxsim.models.hybridization.data import pack
 
 
 def table(tree, **error):
@@ -42,13 +43,10 @@ def test_an_unknown_branch_is_guessed_evenly_and_a_known_one_stays():
 def test_rearranged_splits_still_form_a_binary_tree():
     tips, loci = 40, 50
     ladder = [(1 << tips) - (1 << first) for first in range(2, tips - 1)]
-    words = lambda sets: tuple(
-        jnp.array([each >> 32 * k & 2**32 - 1 for each in sets], jnp.uint32) for k in (0, 1)
-    )  # noqa: E731
     sides = tuple(
-        jnp.broadcast_to(word[:, None, None], (len(ladder), loci, 1)) for word in words(ladder)
+        jnp.broadcast_to(word[:, None, None], (len(ladder), loci, 1)) for word in pack(ladder, tips)
     )
-    present = tuple(word[:, None] for word in words([2**tips - 1] * loci))
+    present = tuple(word[:, None] for word in pack([2**tips - 1] * loci, tips))
     noise = estimation.Noise(jnp.ones(1), jnp.zeros(1), jnp.zeros(1))
     stream = random.from_key(jax.random.split(jax.random.key(0), 1))
     low, high = jax.jit(estimation.estimate)(

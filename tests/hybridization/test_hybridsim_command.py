@@ -125,7 +125,8 @@ def test_the_abc_block_keeps_draws_inside_the_box(command):
     trees = plain.random_trees(np.random.default_rng(1), 7, 12)
     abc = """begin ABC; iterations = 500; coalescence rate = COAL(2,200)log; scale = 2;
         compound = one(1.5) 0.8 : 0.5*TE;  compound = two(200) 2*SI*QE : -1*SI-3;
-    end; begin trees; %s end;""" % "".join(f"tree t = {tree}" for tree in trees)
+    end; begin trees;"""
+    abc += "".join(f"tree t = {tree}" for tree in trees) + "end;"
     kept = pd.read_csv(run(command, SETTINGS % "" + abc))
     seen = jaxsim.stats(plain.parse(trees), si=[3])
     assert list(kept) == ["SEQ", "COAL", "one", "two"]

@@ -9,7 +9,8 @@ import jaxsim
 from jaxsim import Discrete, Hybridization, InputError, Integer, LogUniform, Uniform
 from jaxsim.models.hybridization import histories, simulator
 from jaxsim.models.hybridization.data import Design
-from jaxsim.models.hybridization.simulator import Capacity, HybridizationSimulator
+from jaxsim.models.hybridization.simulator import HybridizationSimulator
+from jaxsim.models.hybridization.source import Capacity, Source
 
 SMALL = Hybridization(halt_taxa=6, halt_time=100, halt_reticulations=40, trees=5)
 KEYS = jax.random.split(jax.random.key(1), 64)
@@ -101,16 +102,16 @@ def test_conditioning_on_the_taxa_reweights_the_prior():
     source = HybridizationSimulator(model, Design(species=range(6), trees=5))
     held = jaxsim.simulate(source, 4000, seed=5)
     assert (held["taxa"] == 6).all()
-    assert source.share_with_enough_taxa() == pytest.approx(np.mean(free["taxa"] == 6), abs=0.02)
+    assert source.source.share_with_enough_taxa(4096) == pytest.approx(
+        np.mean(free["taxa"] == 6), abs=0.02
+    )
     assert (
         stats.ks_2samp(held["speciation_rate"], free["speciation_rate"][free["taxa"] == 6]).pvalue
         > 0.01
     )
     assert stats.ks_2samp(held["speciation_rate"], free["speciation_rate"]).pvalue < 1e-6
     with pytest.raises(InputError, match="reach the 6 taxa"):
-        HybridizationSimulator(
-            model.replace(halt_time=0.02), source.design
-        ).share_with_enough_taxa()
+        Source(model.replace(halt_time=0.02), source.design).share_with_enough_taxa(4096)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,7 @@ def test_conditioning_on_the_taxa_reweights_the_prior():
 )
 def test_hopeless_settings_end_with_a_message(changes, message):
     with pytest.raises(InputError, match=message):
-        HybridizationSimulator(SMALL.replace(**changes)).draw(KEYS)
+        Source(SMALL.replace(**changes)).draw(KEYS)
 
 
 @pytest.mark.parametrize(("taxa", "most"), [(4, 1), (5, 2), (8, 3), (40, 6)])
@@ -137,4 +138,4 @@ def test_the_default_prior_has_a_uniform_count_that_grows_with_the_taxa(taxa, mo
     assert model.reduce_reticulations_to == Integer(0, most)
     assert model.minimum_reticulations == most
     assert model.coalescence_rate == LogUniform(0.5, 200)
-    assert HybridizationSimulator(model).draw(KEYS).results.network_tries.mean() < 15
+    assert Source(model).draw(KEYS).results.network_tries.mean() < 15

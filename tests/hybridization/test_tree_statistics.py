@@ -48,7 +48,7 @@ def test_small_trees_with_polytomies_agree_with_the_definitions(seed, collapse):
     assert_agree(ours(trees), plain.statistics(trees))
 
 
-@pytest.mark.parametrize(("taxa", "count"), [(4, 1), (13, 33), (70, 25)])
+@pytest.mark.parametrize(("taxa", "count"), [(4, 1), (5, 700), (13, 33), (70, 25)])
 def test_any_number_of_taxa(taxa, count):
     trees = plain.random_trees(np.random.default_rng(taxa), taxa, count, collapse=0.1 * (taxa > 4))
     assert_agree(ours(trees), plain.statistics(trees, quartets=taxa < 20))

@@ -65,9 +65,10 @@ def pair_inputs(model: Codivergence, values: Values) -> NDArray[np.float16]:
     samples = model.ordered_samples
     sites = np.array([sample.sites for sample in samples], np.float32)
     counts = np.nan_to_num(np.stack([values[name] for name in READ], axis=-1)) * sites[:, None]
-    design = np.array(
-        [[1, *np.log([*one.sizes, one.sites, one.ploidy, one.rate, one.kappa])] for one in samples]
+    scales = np.array(
+        [[*one.sizes, one.sites, one.ploidy, one.rate, one.kappa] for one in samples], float
     )
+    design = np.hstack([np.ones((len(samples), 1)), np.log(scales)])
     design[:, 1:] -= design[:, 1:].mean(axis=0)
     pair = [model.pairs.index(sample.pair) for sample in samples]
     place = [pair[:at].count(each) for at, each in enumerate(pair)]

@@ -28,8 +28,8 @@ def psi_prior(model: Codivergence) -> NDArray[np.float64]:
     return special.softmax(log_weights[:most])
 
 
-def pulse_prior(model: Codivergence) -> pulses.PulsePrior:
-    """The model's prior on pulses in the kernels' form."""
+def pulse_prior(model: Codivergence, chances: NDArray) -> pulses.PulsePrior:
+    """The model's prior on pulses in the kernels' form, with these chances of Ψ = 1, 2, ..."""
     pairs = len(model.pairs)
     seating: pulses.EvenSeating | pulses.RestaurantSeating | pulses.PartitionSeating
     if isinstance(model.pulses, DirichletProcess) and not model.pulses.psi_only:
@@ -45,7 +45,7 @@ def pulse_prior(model: Codivergence) -> pulses.PulsePrior:
     else:
         seating = pulses.EvenSeating()
     return pulses.PulsePrior(
-        jnp.asarray(psi_prior(model).cumsum()),
+        jnp.asarray(chances.cumsum()),
         seating,
         distribution(model.tau),
         model.buffer or None,

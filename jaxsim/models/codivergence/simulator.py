@@ -63,7 +63,7 @@ class CodivergenceSimulator:
             few = np.arange(1.0, len(chances) + 1) ** -2
             proposal = 0.75 * chances + 0.25 * few / few.sum()
             self._importance = (chances / proposal).astype(np.float32)
-        self._pulse_prior = on_device(pulse_prior(model)._replace(cumulative=np.cumsum(proposal)))
+        self._pulse_prior = on_device(pulse_prior(model, proposal))
         priors = on_device(_demography(model))
         self.samples = [
             SampleSimulator(model, sample, priors, self.names, batch_size)

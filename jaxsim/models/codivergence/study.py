@@ -245,7 +245,7 @@ class CodivergenceStudy(Study):
 
     def _pair_times(self, data: Any, posterior: Posterior, seed: int) -> tuple[Posterior, NDArray]:
         """The posterior with `tau.k` for the k-th pair, and unadjusted times [draw, pair]."""
-        tau = matrix(posterior.accepted, self._times)
+        tau: NDArray = matrix(posterior.accepted, self._times)
         if (
             self._likelihood
             and self.model.fixed_times is None

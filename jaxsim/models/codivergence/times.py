@@ -30,8 +30,8 @@ def assign(
     draws, pairs = tau.shape
     draw = np.arange(draws)
     borders = time_at(edges, np.linspace(0, 1, _CELLS + 1))
-    centres = [(np.arange(count) + 0.5) / count for count in (_CELLS, BINS)]
-    logs = np.stack([np.interp(*centres, row / -STEPS) for row in likelihood])
+    cells, bins = ((np.arange(count) + 0.5) / count for count in (_CELLS, BINS))
+    logs = np.stack([np.interp(cells, bins, row / -STEPS) for row in likelihood])
     below = cumulative(model.tau, borders)
     with np.errstate(divide="ignore"):
         prior = np.log(np.diff(below))

@@ -91,5 +91,5 @@ def pack(sets: list[int], members: int) -> tuple[NDArray[np.uint32], ...]:
     return tuple(np.frombuffer(data, "<u4").reshape(-1, words).T)
 
 
-def unpack(words: tuple[NDArray[np.uint32], ...]) -> list[int]:
+def unpack(words: bitsets.Sets) -> list[int]:
     return [int.from_bytes(row.tobytes(), "little") for row in np.stack(words, -1).astype("<u4")]

@@ -9,16 +9,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float32, PRNGKeyArray
 
-from jaxsim.errors import InputError
 from jaxsim.kernels import bitsets, estimation, gene_trees, lanes, networks, priors, random
 from jaxsim.kernels.bitsets import Sets
 from jaxsim.kernels.networks import Network, Rules
-from jaxsim.models.hybridization.model import DatedNetwork
 from jaxsim.models.hybridization.recipe import Recipe, Settings
 
+TRUTH = ("coalescence_rate", "taxa", "reticulations", "depth")
 MOST_NETWORK_TRIES = 20_000
 MOST_PRIOR_TRIES = 2_000
 _PRIOR, _NETWORK, _REDUCTION, _LABELS, _GENES, _ERROR = range(6)
@@ -36,11 +34,13 @@ class Draw(NamedTuple):
     has_minimum: Array
 
 
-class Sampling(NamedTuple):
-    """What is compiled in about gene trees."""
+class Plan(NamedTuple):
+    """What is compiled in. `rules` is None if the network is given; `width` rows go side by side."""
 
+    rules: Rules | None
     inheritance: gene_trees.Inheritance
     error: bool
+    width: int
 
 
 class Histories(NamedTuple):
@@ -54,12 +54,8 @@ class Histories(NamedTuple):
 
     @property
     def truth(self) -> dict[str, Array]:
-        return {
-            "coalescence_rate": self.settings.coalescence[:, 0],
-            "taxa": self.networks.taxa,
-            "reticulations": self.networks.reticulations,
-            "depth": self.networks.depth,
-        }
+        rate, grown = self.settings.coalescence[:, 0], self.networks
+        return dict(zip(TRUTH, (rate, grown.taxa, grown.reticulations, grown.depth), strict=True))
 
     @property
     def heights(self) -> Array:
@@ -88,7 +84,8 @@ def search(
         values = jnp.where(jnp.isnan(fixed[row]), values, fixed[row])
         streams, settings = random.branch(streams, _NETWORK), jax.vmap(recipe.unpack)(values)
         if rules is None:
-            return Draw(values, streams, row, row, 0 * row, row, row >= 0), row >= 0
+            zeros, accepted = jnp.zeros_like(row), jnp.ones(rows, bool)
+            return Draw(values, streams, zeros, zeros, zeros, zeros, accepted), accepted
 
         def try_network(row: Array, attempt: Array) -> tuple[tuple, Array]:
             stream = random.branch(lanes.take(streams, row), attempt)
@@ -99,7 +96,7 @@ def search(
             return outcome, enough | (grown.status != networks.HALTED)
 
         outcome, found, tries = lanes.first_accepted(try_network, rows, MOST_NETWORK_TRIES)
-        draw = Draw(values, *outcome, tries, found)
+        draw = Draw._make([values, *outcome, tries, found])
         return draw, (draw.taxa >= (taxa or 0)) | (draw.status != networks.HALTED)
 
     if taxa is None:
@@ -107,40 +104,8 @@ def search(
     return lanes.first_accepted(try_prior, rows, MOST_PRIOR_TRIES)
 
 
-def check(found: lanes.Search) -> None:
-    """Explain a search that gave up."""
-    draw = found.results
-    if not np.all(draw.has_minimum[found.found]):
-        share = draw.has_minimum.sum() / draw.network_tries.sum()
-        raise InputError(
-            f"minimum reticulations: only {share:.3%} of networks had enough, and one draw of the"
-            f" parameters gave none in {MOST_NETWORK_TRIES:,} tries. Lower the minimum, or raise"
-            " the reticulation rates (the lower end of their priors) or the halts."
-        )
-    if np.any(draw.status == networks.OUT_OF_STEPS):
-        raise InputError(
-            f"A network had not halted after {networks.MAX_STEPS:,} steps. Lower 'halt time',"
-            " 'halt reticulations' or the reticulation rates, or raise the speciation rate."
-        )
-
-
-def as_network(given: DatedNetwork) -> Network:
-    child, first, second, share, time = (
-        np.array(column) for column in zip(*given.events, strict=True)
-    )
-    events = networks.Events(child, first, second, share, time, share > 0)
-    counts = len(given.events), len(given.taxa), int((share > 0).sum())
-    return jax.device_put(Network(events, *counts, given.depth, networks.HALTED))  # type: ignore[arg-type]
-
-
 def unfold(
-    recipe: Recipe,
-    draw: Draw,
-    source: Rules | Network,
-    labels: Array,
-    sampled: Sets,
-    sampling: Sampling,
-    lap: Array | int = 0,
+    recipe: Recipe, draw: Draw, plan: Plan, labels: Array, sampled: Sets, lap: Array | int = 0
 ) -> Histories:
     """Grow the drawn networks, or take the given one, and sample gene trees in them.
 
@@ -151,12 +116,18 @@ def unfold(
     """
     settings = jax.vmap(recipe.unpack)(draw.values)
     rows = len(draw.values)
-    if isinstance(source, Rules):
-        grown = jax.vmap(functools.partial(networks.grow, source))(settings.process, draw.stream)
+    if plan.rules:
+        grown = jax.vmap(functools.partial(networks.grow, plan.rules))(
+            settings.process, draw.stream
+        )
         shuffle = jax.vmap(gene_trees.shuffle, (0, None, 0), 1)
-        species = shuffle(grown.taxa, source.taxa, random.branch(draw.stream, -1 - _LABELS))[labels]
+        species = shuffle(grown.taxa, plan.rules.taxa, random.branch(draw.stream, -1 - _LABELS))[
+            labels
+        ]
     else:
-        grown = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (rows, *leaf.shape)), source)
+        grown = jax.tree.map(
+            lambda leaf: jnp.broadcast_to(leaf, (rows, *leaf.shape)), recipe.network
+        )
         species = jnp.broadcast_to(labels[:, None], (len(labels), rows))
     # The event loop took the stream's branches from 0 upwards.
     reduction, genes = (random.branch(draw.stream, -1 - use) for use in (_REDUCTION, _GENES))
@@ -167,16 +138,16 @@ def unfold(
     clocks = gene_trees.Clock(settings.process.ends, settings.coalescence)
     genes = random.branch(genes, lap)
     trees = gene_trees.simulate(
-        grown, clocks, species, present, genes, settings.coalesce, sampling.inheritance
+        grown, clocks, species, present, genes, settings.coalesce, plan.inheritance
     )
     return Histories(settings, grown, species, present, trees)
 
 
-def reported_splits(histories: Histories, draw: Draw, sampling: Sampling) -> Sets:
+def reported_splits(histories: Histories, draw: Draw, plan: Plan) -> Sets:
     """The splits of the gene trees as a user would get them."""
     clades, present = histories.trees.clades, histories.present
     sides = gene_trees.unroot(clades, present)
-    if not sampling.error:
+    if not plan.error:
         return sides
     information, spread, collapsed = histories.settings.error.T
     noise = estimation.Noise(information / histories.networks.depth, spread, collapsed)

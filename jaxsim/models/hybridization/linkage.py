@@ -34,6 +34,9 @@ class Linkage(NamedTuple):
     def tips(self) -> int:
         return len(self.left) + 1
 
+    def part(self, trees: slice) -> "Linkage":
+        return Linkage(self.left[:, trees], self.right[:, trees], self.height[:, trees])
+
     def lengths(self) -> NDArray[np.floating]:
         """The length of the branch above each node; infinite above the root."""
         above = np.full_like(self.height, np.inf)

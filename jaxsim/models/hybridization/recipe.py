@@ -1,18 +1,18 @@
 """A model's numbers as arrays, so that kernels serve any values and priors with one compile."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float32
 
-from jaxsim.kernels.networks import Process
+from jaxsim.kernels.networks import HALTED, Events, Network, Process
 from jaxsim.kernels.priors import Priors
-from jaxsim.models.hybridization.model import EstimationError, Hybridization
+from jaxsim.models.hybridization.model import DatedNetwork, EstimationError, Hybridization
 from jaxsim.models.priors import Setting, as_arrays, listed
 
-_FOREVER = 3e38
+_KINDS = ("speciation", "hybridization", "introgression")
 
 
 class Settings(NamedTuple):
@@ -30,7 +30,8 @@ class Settings(NamedTuple):
 class Recipe(NamedTuple):
     priors: Priors
     places: Settings
-    inverse_coalescence: Array
+    inverse_coalescence: bool
+    network: Network | None
 
     def unpack(self, draws: Float32[Array, "priors"]) -> Settings:
         def whole(value: Array) -> Array:
@@ -50,34 +51,32 @@ def make_recipe(model: Hybridization) -> tuple[Recipe, dict[str, Setting]]:
 
     The second value of a list is called `name.2`. One prior for all epochs is drawn once.
     """
-    named: dict[str, Setting] = {"forever": _FOREVER, "nothing": 0.0}
+    named: dict[str, Setting] = {"forever": 3e38, "nothing": 0.0}
+    forever, nothing = range(2)
 
     def places(name: str, settings: tuple[Setting, ...]) -> list[int]:
         for number, setting in enumerate(settings, 1):
             named[name if number == 1 else f"{name}.{number}"] = setting
         return list(range(len(named) - len(settings), len(named)))
 
-    def one(name: str, owner: object = model) -> np.ndarray:
+    def one(name: str, owner: object = model) -> Any:
         return np.array(places(name, (getattr(owner, name),))[0])
 
-    def by_epoch(name: str) -> np.ndarray:
+    def by_epoch(name: str) -> Any:
         value = getattr(model, name)
         return np.resize(
             places(name, listed(1.0 if value is None else value)), len(model.epochs) + 1
         )
 
     tables = [model.hybridization_distribution, model.introgression_distribution]
-    shares = np.ones((2, 2, max(map(len, tables))), int)
-    for row, kind in enumerate(("hybridization", "introgression")):
+    shares: Any = np.full((2, 2, max(map(len, tables))), nothing)
+    for row, kind in enumerate(_KINDS[1:]):
         for column, part in enumerate(("share", "weight")):
             values = tuple(pair[column] for pair in tables[row])
             shares[column, row, : len(values)] = places(f"{kind}_{part}", values)
     process = Process(
-        np.array([*places("epochs", model.epochs), 0]),
-        np.stack(
-            [by_epoch(f"{kind}_rate") for kind in ("speciation", "hybridization", "introgression")],
-            1,
-        ),
+        jnp.asarray(np.array([*places("epochs", model.epochs), forever])),
+        jnp.asarray(np.stack([by_epoch(f"{kind}_rate") for kind in _KINDS], 1)),
         by_epoch("reticulation_threshold"),
         *shares,
         *map(one, ("halt_time", "halt_taxa", "halt_reticulations")),
@@ -85,12 +84,28 @@ def make_recipe(model: Hybridization) -> tuple[Recipe, dict[str, Setting]]:
     inverse = model.coalescence_time is not None
     settings = Settings(
         process,
-        *map(one, ("minimum_reticulations", "reduce_reticulations_to", "trees", "coalesce")),
+        one("minimum_reticulations"),
+        one("reduce_reticulations_to"),
+        one("trees"),
+        one("coalesce"),
         by_epoch("coalescence_time" if inverse else "coalescence_rate"),
-        np.array(
-            [one(name, model.error) if model.error else 1 for name in EstimationError.model_fields]
+        jnp.asarray(
+            np.array(
+                [
+                    one(name, model.error) if model.error else nothing
+                    for name in EstimationError.model_fields
+                ]
+            )
         ),
     )
+    network = _as_arrays(model.network) if model.network else None
     return jax.device_put(
-        Recipe(as_arrays(list(named.values())), settings, np.array(inverse))
+        Recipe(as_arrays(list(named.values())), settings, inverse, network)
     ), named
+
+
+def _as_arrays(given: DatedNetwork) -> Network:
+    columns: list[Any] = [np.array(column) for column in zip(*given.events, strict=True)]
+    reticulate = columns[3] > 0
+    sizes: list[Any] = [len(given.events), len(given.taxa), reticulate.sum(), given.depth, HALTED]
+    return Network(Events._make([*columns, reticulate]), *sizes)

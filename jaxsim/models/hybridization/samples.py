@@ -15,20 +15,20 @@ from numpy.typing import NDArray
 from jaxsim.abc import runs
 from jaxsim.errors import InputError
 from jaxsim.kernels import bitsets, gene_trees, lanes, random
-from jaxsim.kernels.networks import Events, Network, Rules
+from jaxsim.kernels.networks import Events, Network
 from jaxsim.models.capacity import bucket
 from jaxsim.models.hybridization import histories
-from jaxsim.models.hybridization.histories import Draw, Sampling
+from jaxsim.models.hybridization.histories import Draw, Plan
 from jaxsim.models.hybridization.linkage import Linkage
+from jaxsim.models.hybridization.model import Hybridization
 from jaxsim.models.hybridization.recipe import Recipe
-from jaxsim.models.hybridization.simulator import HybridizationSimulator
-from jaxsim.models.priors import highest
+from jaxsim.models.hybridization.source import Source
 from jaxsim.rows import take
 
 MOST_EXACT = 12
 """Lineage trees are enumerated for up to this many reticulations."""
 
-_LAP, _TREES_AT_ONCE = 4096, 16_384
+_LAP, _TIPS_AT_ONCE = 4096, 2**17
 
 
 @dataclass(frozen=True)
@@ -106,47 +106,30 @@ def taxon_name(number: int) -> str:
     return string.ascii_uppercase[letter] + str(lap or "")
 
 
-@functools.partial(jax.jit, static_argnames=("rules", "sampling", "width", "loci"))
+@functools.partial(jax.jit, static_argnames=("plan", "loci"))
 def _joins(
-    recipe: Recipe,
-    labels: Array,
-    given: Network | None,
-    inputs: tuple[Draw, Array],
-    chosen: Array,
-    *,
-    rules: Rules | None,
-    sampling: Sampling,
-    width: int,
-    loci: int,
+    recipe: Recipe, labels: Array, inputs: tuple[Draw, Array], chosen: Array, plan: Plan, loci: int
 ) -> tuple:
     sampled = bitsets.first(jnp.full(loci, len(labels)), bitsets.words_for(len(labels)))
 
     def kernel(inputs: tuple[Draw, Array]) -> tuple:
-        past = histories.unfold(
-            recipe, inputs[0], rules or given, labels, sampled, sampling, inputs[1]
-        )
+        past = histories.unfold(recipe, inputs[0], plan, labels, sampled, inputs[1])
         joins = [
             jnp.moveaxis(each, 2, 0) for each in (past.trees.partner, past.trees.age, past.heights)
         ]
         return past.truth, past.networks, past.species.T, joins
 
-    return lanes.map_chosen(kernel, inputs, chosen, width)
+    return lanes.map_chosen(kernel, inputs, chosen, plan.width)
 
 
 class Sampler:
     """The rows of a table as networks and true gene trees, in constant memory."""
 
-    def __init__(self, simulator: HybridizationSimulator, count: int) -> None:
-        self.simulator, self.count, self.model = simulator, count, simulator.model
-        most = int(highest(self.model.trees))
-        self._loci = min(most, _LAP)
-        room = max(
-            _TREES_AT_ONCE
-            * 20
-            // (self._loci * max(simulator.most_taxa * self.model.individuals, 20)),
-            1,
-        )
-        self._rows = min(bucket(count * -(-most // _LAP)), room, 1024)
+    def __init__(self, model: Hybridization, count: int) -> None:
+        self.source, self.count, self.model = Source(model), count, model
+        self._loci = min(self.source.trees, _LAP)
+        room = max(_TIPS_AT_ONCE // (self._loci * self.source.tips), 1)
+        self._rows = min(bucket(count * -(-self.source.trees // _LAP)), room, 1024)
 
     def batches(
         self, seed: int, lineage_trees: bool = False
@@ -159,11 +142,9 @@ class Sampler:
     def _plan(
         self, keys: PRNGKeyArray, start: int, lineage_trees: bool
     ) -> Iterator[functools.partial[list[Piece]]]:
-        simulator = self.simulator
-        draw = simulator.draw(
-            keys, {"coalesce": np.zeros(len(keys))} if lineage_trees else None
-        ).results
-        trees = draw.values[: self.count - start, simulator.column_of("trees")].astype(int)
+        fixed = {"coalesce": np.zeros(len(keys))} if lineage_trees else None
+        draw = self.source.draw(keys, fixed).results
+        trees = self.source.column(draw, "trees")[: self.count - start].astype(int)
         laps = (
             (row, lap, min(total - lap * _LAP, _LAP))
             for row, total in enumerate(trees)
@@ -173,23 +154,17 @@ class Sampler:
             yield functools.partial(self._pieces, draw, np.array(items), start)
 
     def _pieces(self, whole: Draw, items: NDArray, start: int) -> list[Piece]:
-        simulator, used = self.simulator, np.arange(self._rows) < len(items)
+        source, used = self.source, np.arange(self._rows) < len(items)
         rows, laps, loci = np.resize(items, (self._rows, 3)).T
         draw = take(whole, rows)
-        needs, drawn, pieces = simulator.needs(draw), simulator.named_draws(draw), {}
+        needs, drawn = source.needs(draw), source.columns(draw)
+        pieces: dict[int, Piece] = {}
         for need in np.unique(needs[used], axis=0):
             chosen = used & (needs == need).all(axis=1)
             labels = np.repeat(np.arange(need[0]), self.model.individuals)
-            recipe, rules, given = simulator.setup(need.tolist())
-            static = {
-                "rules": rules,
-                "sampling": simulator.sampling,
-                "width": simulator.width(self._rows),
-                "loci": self._loci,
-            }
-            truth, networks, species, joins = jax.device_get(
-                _joins(recipe, labels, given, (draw, laps), chosen, **static)
-            )
+            plan = source.plan(need.tolist(), self._rows)
+            results = _joins(source.recipe, labels, (draw, laps), chosen, plan, self._loci)
+            truth, networks, species, joins = jax.device_get(results)
             for taxa in np.unique(networks.taxa[chosen]):
                 group = np.flatnonzero(chosen & (networks.taxa == taxa))
                 names, tips = self._names(taxa)
@@ -198,7 +173,7 @@ class Sampler:
                     for each in joins
                 )
                 linkage, ends = Linkage.from_joins(*columns), np.cumsum(loci[group])
-                for row, end in zip(group, ends, strict=True):
+                for row, end in zip(group.tolist(), ends, strict=True):
                     network = SpeciesNetwork(
                         Events(*(each[row, : networks.used[row]] for each in networks.events)),
                         dict(

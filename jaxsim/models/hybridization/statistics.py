@@ -53,6 +53,9 @@ class Thresholds(NamedTuple):
         return list(dict.fromkeys(["TE", "QE", "SI", *counts, "DC", "UC", "US", "TC", "TCA"]))
 
 
+PAPERS = Thresholds()
+
+
 class Layout(NamedTuple):
     """A design as arrays, at one capacity of tips."""
 
@@ -110,7 +113,7 @@ def make_layout(design: Design, exact_quartets: int) -> Layout:
     block = 128 if groups.shape[1] <= 24 else 1024
     several = pack([each for each in members if each.bit_count() > 1], tips)
     arrays = pack(sampled, tips), missing, np.array(design.species), several, groups
-    return jax.device_put(Layout(*arrays, quartets.listing(groups.shape[1], block)))
+    return jax.device_put(Layout._make([*arrays, quartets.listing(groups.shape[1], block)]))
 
 
 def count(sides: Sets, present: Sets, layout: Layout, tips: Array, detail: bool) -> Counted:
@@ -170,7 +173,7 @@ def _count_quartets(
         return quartets.fold(add, total, member[:, group], present[group], layout.blocks), None
 
     bins = jnp.zeros((features.QUARTET_BINS, rows), jnp.int32)
-    start = jnp.zeros(rows), jnp.zeros(rows), bins[0], bins
+    start: tuple[Array, ...] = jnp.zeros(rows), jnp.zeros(rows), bins[0], bins
     entropy, _, resolved, bins = lax.scan(add_group, start, layout.groups)[0]
     return entropy / resolved, bins
 
@@ -268,7 +271,7 @@ def count_observed(data: GeneTreeSet, exact_quartets: int, detail: bool) -> tupl
 
 def observe(
     data: GeneTreeSet,
-    thresholds: Thresholds = Thresholds(),
+    thresholds: Thresholds = PAPERS,
     *,
     exact_quartets: int = EXACT_QUARTETS,
     detail: bool = False,

@@ -28,8 +28,16 @@ class HybridizationStudy(Study):
 
     def __init__(self, models: Mapping[str, Hybridization], design: Design | None = None) -> None:
         self.parts = {name: HybridizationSimulator(each, design) for name, each in models.items()}
-        self._first, *others = self.parts.values()
-        if any(each.feature_shape != self._first.feature_shape for each in others):
+        self._first = next(iter(self.parts.values()))
+        if (
+            len(
+                {
+                    (each.source.tips, each.source.trees, each.thresholds)
+                    for each in self.parts.values()
+                }
+            )
+            > 1
+        ):
             raise InputError(
                 "The configs cannot be compared: they differ in their numbers of taxa or trees, or"
                 " in their thresholds of SI and RS. Make those the same."
@@ -64,7 +72,7 @@ class HybridizationStudy(Study):
 
     @property
     def models_error(self) -> bool:
-        return self._first.sampling.error
+        return self._first.model.error is not None
 
     def design_differs(self, design: Design) -> str | None:
         """This study's own design in words, if it is not the given one."""
@@ -72,7 +80,7 @@ class HybridizationStudy(Study):
         if own is None:
             if lowest(model.halt_taxa) < highest(model.halt_taxa) or isinstance(model.trees, Prior):
                 return "varying numbers of taxa or trees"
-            own = self._first.plain_design(self._first.most_taxa)
+            own = self._first.design_at(self._first.source.taxa)
         if own == design:
             return None
         return str(own) + " (other ones missing, or other groups)" * (str(own) == str(design))
@@ -103,13 +111,13 @@ class HybridizationStudy(Study):
 
     def check_reach(self) -> None:
         for label, part in self.parts.items():
-            if part.design and (share := part.share_with_enough_taxa()) < 1:
+            if part.design and (share := part.source.share_with_enough_taxa(part.batch_size)) < 1:
                 logger.warning(
                     "%s: %.1f%% of the networks reach %d taxa before another halt stops them. The"
                     " prior is conditioned on that.",
                     label,
                     100 * share,
-                    part.most_taxa,
+                    part.source.taxa,
                 )
 
     def _as_analysed(self, data: GeneTreeSet) -> GeneTreeSet:
@@ -159,7 +167,7 @@ def _in_words(simulator: HybridizationSimulator) -> list[tuple[str, str]]:
     lines = [(name.replace("_", " "), show(getattr(model, name))) for name in names]
     if not model.distance_matters:
         lines.append(("success of reticulations", "independent of distance"))
-    lines.append(("a parent is picked by", f"each {simulator.sampling.inheritance}"))
+    lines.append(("a parent is picked by", f"each {simulator.source.inheritance}"))
     if model.error is None:
         return [*lines, ("estimation error", "none: the gene trees are taken as true")]
     return lines + [(f"estimation error, {name}", show(value)) for name, value in model.error]

@@ -1,0 +1,165 @@
+"""Draws of a model's parameters, and the capacities that their networks need."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+from numpy.typing import NDArray
+
+from jaxsim.errors import InputError
+from jaxsim.kernels import lanes, networks
+from jaxsim.kernels.networks import Rules
+from jaxsim.models.capacity import ladder, lanes_for
+from jaxsim.models.hybridization import histories
+from jaxsim.models.hybridization.data import Design
+from jaxsim.models.hybridization.histories import Draw, Plan
+from jaxsim.models.hybridization.model import Hybridization
+from jaxsim.models.hybridization.recipe import make_recipe
+from jaxsim.models.priors import Integer, Prior, highest, lowest
+
+MOST_TAXA = 500
+MOST_EVENTS = 2048
+LEAST_SHARE = 0.01
+"""The smallest share of networks with the data's number of taxa that can be conditioned on."""
+
+
+class Capacity(NamedTuple):
+    """The smallest sizes to compile for. No result depends on them."""
+
+    taxa: int = 24
+    events: int | None = None
+    splits: int = 32
+
+
+USUAL = Capacity()
+
+
+class Source:
+    """With a design, draws are conditioned on its number of taxa.
+
+    Attributes:
+        drawn: the settings that have priors, but for one that would repeat `reticulations`.
+        taxa, tips, trees: the most that a draw can have.
+    """
+
+    def __init__(
+        self, model: Hybridization, design: Design | None = None, smallest: Capacity = USUAL
+    ) -> None:
+        if design is not None:
+            model = model.replace(halt_taxa=design.taxa, trees=design.trees, individuals=1)
+        self.model, self.design, self._smallest = model, design, smallest
+        self.recipe, self._settings = make_recipe(model)
+        self.taxa = (
+            len(model.network.taxa)
+            if model.network
+            else int(min(highest(model.halt_taxa), MOST_TAXA))
+        )
+        self.tips = len(design.species) if design else self.taxa * model.individuals
+        self.trees = int(highest(model.trees))
+        self.inheritance = model.inheritance or (
+            "lineage" if self.tips > self.taxa or model.network else "locus"
+        )
+        self.drawn = {
+            name: each for name, each in self._settings.items() if isinstance(each, Prior)
+        }
+        keep = model.reduce_reticulations_to
+        if lowest(keep) >= 0 and highest(keep) <= lowest(model.minimum_reticulations):
+            self.drawn.pop("reduce_reticulations_to", None)
+        self._steps = sorted({min(smallest.taxa << step, self.taxa) for step in range(10)})
+
+    def draw(self, keys: PRNGKeyArray, fixed: Mapping[str, NDArray] | None = None) -> lanes.Search:
+        """`fixed` gives, for each key, values that replace those drawn for the named settings."""
+        replaced = np.full((len(keys), len(self._settings)), np.nan, np.float32)
+        for name, values in (fixed or {}).items():
+            replaced[:, self._place(name)] = values
+        wanted = self.design.taxa if self.design else None
+        # Only the matrix of distances makes spare room for taxa costly here.
+        for taxa in self._steps if self.model.distance_matters and not wanted else [self.taxa]:
+            found = histories.search(
+                self.recipe, keys, replaced, rules=self._rules(taxa, 1), taxa=wanted
+            )
+            found = jax.device_get(found)
+            if not np.any(found.results.status == networks.OUT_OF_TAXA):
+                return self._checked(found)
+        raise InputError(f"A network passed {MOST_TAXA} taxa. Lower 'halt taxa' or 'halt time'.")
+
+    def _checked(self, found: lanes.Search) -> lanes.Search:
+        draw = found.results
+        if not np.all(draw.has_minimum[found.found]):
+            share = draw.has_minimum.sum() / draw.network_tries.sum()
+            raise InputError(
+                f"minimum reticulations: only {share:.3%} of networks had enough, and one draw of"
+                f" the parameters gave none in {histories.MOST_NETWORK_TRIES:,} tries. Lower the"
+                " minimum, or raise the reticulation rates (the lower end of their priors) or the halts."
+            )
+        if np.any(draw.status == networks.OUT_OF_STEPS):
+            raise InputError(
+                f"A network had not halted after {networks.MAX_STEPS:,} steps. Lower 'halt time',"
+                " 'halt reticulations' or the reticulation rates, or raise the speciation rate."
+            )
+        if not found.found.all():
+            raise self._too_few(found)
+        if draw.events.max() > MOST_EVENTS:
+            raise InputError(
+                f"A network passed {MOST_EVENTS:,} events. Lower 'halt reticulations'."
+            )
+        return found
+
+    def share_with_enough_taxa(self, rows: int) -> float:
+        """The share of the prior's networks that reach the design's number of taxa."""
+        found = self.draw(jax.random.split(jax.random.key(0), rows))
+        if (share := float(rows / found.tries.sum())) < LEAST_SHARE:
+            raise self._too_few(found)
+        return share
+
+    def _too_few(self, found: lanes.Search) -> InputError:
+        return InputError(
+            f"Only {found.found.sum() / found.tries.sum():.2%} of the config's networks reach the"
+            f" {self.taxa} taxa of the data before another halt stops them. Raise 'halt time' or"
+            " 'halt reticulations'."
+        )
+
+    def _rules(self, taxa: int, events: int) -> Rules | None:
+        model = self.model
+        leaf_functions = (
+            model.speciation_leaf_function,
+            model.hybridization_leaf_function,
+            model.introgression_leaf_function,
+        )
+        success = model.reticulation_function if model.distance_matters else None
+        return None if model.network else Rules(leaf_functions, success, taxa, events)
+
+    def needs(self, draw: Draw) -> NDArray:
+        """The capacities of taxa and of events for each row."""
+        if self.model.network:
+            return np.tile([self.taxa, 0], (len(draw.values), 1))
+        taxa = ladder(np.asarray(draw.taxa), self._steps)
+        usual = self._smallest.events or -(-(2 * taxa + 16) // 32) * 32
+        doublings = np.ceil(np.log2(np.maximum(draw.events / usual, 1))).astype(int)
+        extra = min(highest(self.model.halt_reticulations), MOST_EVENTS) * self.model.introgresses
+        return np.stack([taxa, np.minimum(usual << doublings, taxa - 1 + int(extra))], axis=1)
+
+    def plan(self, need: list[int], rows: int) -> Plan:
+        """How to compile for one pair of capacities, in batches of so many rows."""
+        # Simulations go side by side in a CPU's vector lanes, unless their loci fill them.
+        width = 32 * max(64 // self.trees, 1) if self.trees < 400 and self.tips <= 64 else 1
+        return Plan(
+            self._rules(*need),
+            self.inheritance,
+            self.model.error is not None,
+            lanes_for(rows, width),
+        )
+
+    def _place(self, name: str) -> int:
+        return list(self._settings).index(name)
+
+    def column(self, draw: Draw, name: str) -> NDArray:
+        values = np.asarray(draw.values)[:, self._place(name)]
+        return (
+            values.astype(np.int32) if isinstance(self._settings[name], Integer | int) else values
+        )
+
+    def columns(self, draw: Draw) -> dict[str, NDArray]:
+        return {name: self.column(draw, name) for name in self.drawn}
