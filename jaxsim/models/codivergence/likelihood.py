@@ -36,6 +36,9 @@ READ = (
     "pi.wPop1",
     "wattTheta.Pop2",
     "wattTheta.Pop1",
+    "S_x",
+    "S_y",
+    "S_xy",
 )
 STEPS = 16
 """Log-likelihoods are bytes: so many steps for each unit below a pair's best bin."""

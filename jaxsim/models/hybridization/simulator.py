@@ -61,7 +61,7 @@ class HybridizationSimulator:
         tips, trees, gaps = self.source.tips, self.source.trees, self.design and self.design.gaps
         words = bitsets.words_for(tips)
         passes = (
-            1 + 1.5 * (self.model.error is not None) + 4 * (self.source.inheritance == "lineage")
+            1 + 0.7 * (self.model.error is not None) + (self.source.inheritance == "lineage")
         )
         passes += 2 * max(map(len, gaps)) / tips if gaps else 0
         quartets = math.comb(min(tips, self._exact_quartets), 4) / (
