@@ -1,4 +1,4 @@
-"""Timing whole commands, ours and a peer's, on the same core."""
+"""Timing whole commands, ours and a peer's, on the same cores."""
 
 import os
 import subprocess
@@ -35,7 +35,12 @@ def measure(command, *, cores=1, cwd=None, env=None):
     return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def rate(run, rows):
-    """Rows per CPU second without start-up, from `run(rows // 5)` and `run(rows)`; and its Cost."""
-    small, large = run(rows // 5), run(rows)
-    return (rows - rows // 5) / (large.cpu - small.cpu), large
+def rates(run, few, seconds):
+    """Rows per second without start-up, for each of the times that `run(rows)` returns.
+
+    The number of rows grows until a run takes about `seconds` longer than one of `few` rows.
+    """
+    short, rows = run(few), 3 * few
+    while (extra := (long := run(rows))[0] - short[0]) < seconds / 2:
+        rows = few + round((rows - few) * min(seconds / max(extra, 1e-3), 12))
+    return [(rows - few) / (after - before) for after, before in zip(long, short, strict=True)]

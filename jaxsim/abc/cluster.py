@@ -21,7 +21,7 @@ def source(address: str, rebuild: Rebuild) -> tabulation.Source:
         import distributed
     except ImportError:
         raise InputError(
-            "--scheduler needs Dask. Install it with: pip install distributed"
+            "--scheduler needs Dask. Install the `dask` extra, or: pip install distributed"
         ) from None
 
     def stream(

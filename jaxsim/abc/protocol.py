@@ -24,7 +24,7 @@ class Parameter:
         low, high: the bounds of its prior, which adjusted draws never leave.
         discrete: whether it gets a probability for each value in place of an adjustment.
         log: whether it is learned and adjusted on the logarithmic scale.
-        minor: whether it is reported without getting a summary of its own, as befits a nuisance.
+        minor: whether it is reported without a summary of its own, because others imply it.
         capped: whether `high` is the prior's choice, and not the most that can exist.
         labels: names for the values 0, 1, ... of a discrete parameter that has no order.
     """

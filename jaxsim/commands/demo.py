@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 Case = tuple[Any, dict[str, Any], Mapping[str, float] | None]
 """Data, settings for `infer`, and the truth."""
 
+ROWS = 50_000
 NETWORK = (
     "(((A:0.3,B:0.3):0.6,((C:0.4,(H:0.2)#H1:0.2::0.5):0.25,D:0.65):0.25):0.5,"
     "((E:0.5,#H1:0.3::0.5):0.45,(F:0.6,G:0.6):0.35):0.45);"
@@ -47,7 +48,7 @@ def _hybridization(seed: int, n: int | None) -> Case:
     trees: dendropy.TreeList = next(sample(model, seed=seed + 1)).to_dendropy()
     return (
         trees,
-        {"n": n or 50_000, "options": Options(true_trees=True)},
+        {"n": n or ROWS, "options": Options(true_trees=True)},
         {"reticulations": 1, "coalescence_rate": 6},
     )
 
@@ -65,7 +66,7 @@ def _codivergence(seed: int, n: int | None) -> Case:
     model = Codivergence(samples=samples, tau=Uniform(0, 6), theta=Uniform(0.001, 0.01), buffer=0.5)
     data = simulate_alignments(model, times, runs.root_key(seed, runs.Purpose.DATA))
     truth = {"psi": 2, "mean_tau": 2.25, "var_tau": 3.675, "omega": 3.675 / 2.25}
-    return data, {"n": n or 50_000}, truth | {f"tau.{k}": time for k, time in enumerate(times, 1)}
+    return data, {"n": n or ROWS}, truth | {f"tau.{k}": time for k, time in enumerate(times, 1)}
 
 
 def _yeast(seed: int, n: int | None) -> Case:

@@ -110,23 +110,20 @@ class Summariser:
 
     def project(self, table: Table) -> None:
         """Simulate a stored table's rows again from their keys, for their features."""
-        reader = self.study.reader
-        if (
-            tabulation.make_record(reader, table.record["seed"])["streams"]
-            != table.record["streams"]
-        ):
+        reader, root = self.study.reader, runs.root_key(table.record["seed"], runs.Purpose.TABLE)
+        names = [each.name for each in reader.parameters]
+
+        def rows(keys: PRNGKeyArray) -> tuple[NDArray, NDArray]:
+            columns, summaries = self.fresh(reader, keys)
+            return matrix(columns, names), summaries
+
+        drawn, self.projections = runs.collect(rows, reader.batch_size, root, table.spans, "Summarising the table")
+        # Another device may round a rare draw the other way, but not one in a hundred.
+        if np.isclose(drawn, matrix(table.columns(names), names), 1e-4, 1e-7).all(axis=1).mean() < 0.99:
             raise InputError(
-                f"{table.path}: this jax has other random streams than the one that made it."
-                " Use linear or raw summaries, or a new table."
+                f"{table.path or 'The table'}: its rows cannot be made again by these versions of"
+                " jaxsim and jax. Use linear or raw summaries, or make a new table."
             )
-        root = runs.root_key(table.record["seed"], runs.Purpose.TABLE)
-        self.projections = runs.collect(
-            lambda keys: self.fresh(reader, keys)[1],
-            reader.batch_size,
-            root,
-            table.spans,
-            "Summarising the table",
-        )
 
     def view_of(self, table: Table) -> View:
         """msBayes sorted its own tables as it wrote them."""

@@ -29,14 +29,18 @@ def ladder(needed: NDArray[np.integer], steps: Iterable[int]) -> NDArray[np.inte
     return rungs[np.searchsorted(rungs, needed)]
 
 
-def lanes_for(rows: int, on_cpu: int) -> int:
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def lanes_for(rows: int, cached: int) -> int:
     """Rows to vectorise over: a CPU wants what fits its cache, and a GPU the whole batch."""
-    return min(rows, max(on_cpu, 1)) if jax.default_backend() == "cpu" else rows
+    return min(rows, max(cached, 1)) if on_cpu() else rows
 
 
 def roominess() -> int:
     """How many times a CPU's batch the device should take: 16 on a 16 GB card, 128 on 80 GB."""
-    if jax.default_backend() == "cpu":
+    if on_cpu():
         return 1
     memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**33)
     return 1 << max((memory // 400_000_000).bit_length() - 1, 0)

@@ -25,9 +25,6 @@ _NAMES = {
     "omega": "dispersion of times (Ω)",
     "mean_tau": "mean time, E(τ)",
     "var_tau": "variance of times",
-    "information": "information in a locus",
-    "spread": "spread of information",
-    "collapsed": "unknown branches left out",
 }
 
 

@@ -1,5 +1,6 @@
 """Observed splits and quartets one by one, from the kernels that sum them into statistics."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ import numpy as np
 
 from jaxsim.errors import InputError
 from jaxsim.kernels import bitsets, quartets, splits
-from jaxsim.models.capacity import bucket
 from jaxsim.models.hybridization import statistics
 from jaxsim.models.hybridization.data import GeneTreeSet, unpack
 
@@ -39,7 +39,7 @@ def members(side: int, names: Sequence[str]) -> list[str]:
 
 def _tally(data: GeneTreeSet) -> splits.Tally:
     counted, _ = statistics.count_observed(data, statistics.FEWEST_QUARTETS, detail=False)
-    room = bucket(int(counted.distinct[0]), 32)
+    room = max(1 << int(counted.distinct[0]).bit_length(), 256)
     return jax.tree.map(lambda column: np.asarray(column)[0, :room], counted.tally)
 
 
@@ -50,16 +50,17 @@ def split_counts(data: GeneTreeSet) -> list[tuple[int, int]]:
     return sorted((pair for pair in pairs if pair[1]), key=lambda pair: -pair[1])
 
 
+@functools.partial(jax.jit, static_argnames=("tips", "trees"))
+def _judge(tally: splits.Tally, tips: int, trees: int) -> tuple:
+    kept = splits.greedy_consensus(tally, tips, trees)
+    return kept, splits.certainty(kept, tally)
+
+
 def consensus(data: GeneTreeSet) -> list[Branch]:
     """The greedy consensus. Its branches with a frequency above 1/2 are the majority-rule tree."""
     trees = len(data.trees)
 
-    @jax.jit
-    def judge(tally: splits.Tally) -> tuple:
-        kept = splits.greedy_consensus(tally, len(data.names), trees)
-        return kept, splits.certainty(kept, tally)
-
-    kept, scores = jax.device_get(judge(_tally(data)))
+    kept, scores = jax.device_get(_judge(_tally(data), len(data.names), trees))
     rows = zip(
         unpack(kept.sides), kept.weights.tolist(), *(each.tolist() for each in scores), strict=True
     )

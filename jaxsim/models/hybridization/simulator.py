@@ -26,7 +26,7 @@ from jaxsim.models.priors import Discrete, Integer, LogUniform, bounds, highest,
 EXACT_QUARTETS = 40
 """Simulations that match data sample quartets when there are more tips than this."""
 
-_MINOR = (*EstimationError.model_fields, "reduce_reticulations_to", "coalescence_time")
+_IMPLIED = ("reduce_reticulations_to", "coalescence_time")
 
 
 class HybridizationSimulator:
@@ -60,9 +60,7 @@ class HybridizationSimulator:
         """From counts of operations, with nanoseconds for each as measured on one core."""
         tips, trees, gaps = self.source.tips, self.source.trees, self.design and self.design.gaps
         words = bitsets.words_for(tips)
-        passes = (
-            1 + 0.7 * (self.model.error is not None) + (self.source.inheritance == "lineage")
-        )
+        passes = 1 + 0.7 * (self.model.error is not None) + (self.source.inheritance == "lineage")
         passes += 2 * max(map(len, gaps)) / tips if gaps else 0
         quartets = math.comb(min(tips, self._exact_quartets), 4) / (
             1 if tips <= self._exact_quartets else 4
@@ -102,8 +100,9 @@ class HybridizationSimulator:
         }
         for name, prior in self.source.drawn.items():
             discrete, log = isinstance(prior, Integer | Discrete), isinstance(prior, LogUniform)
-            found.setdefault(name, Parameter(name, *bounds(prior), discrete, log, name in _MINOR))
-        return list(found.values())
+            found.setdefault(name, Parameter(name, *bounds(prior), discrete, log, name in _IMPLIED))
+        # The error's settings are nuisances. With no summaries, their posteriors would be the priors.
+        return [each for name, each in found.items() if name not in EstimationError.model_fields]
 
     def simulate(
         self, keys: PRNGKeyArray, fixed: Mapping[str, NDArray] | None = None

@@ -145,6 +145,8 @@ class Source:
         """How to compile for one pair of capacities, in batches of so many rows."""
         # Simulations go side by side in a CPU's vector lanes, unless their loci fill them.
         width = 32 * max(64 // self.trees, 1) if self.trees < 400 and self.tips <= 64 else 1
+        # The rooted triples of the rows that go together take about 1 GB at most.
+        rows = min(rows, max(2**29 // (min(self.tips, 160) ** 3 * -(-self.trees // 32)), 1))
         return Plan(
             self._rules(*need),
             self.inheritance,

@@ -116,6 +116,7 @@ def make_layout(design: Design, exact_quartets: int) -> Layout:
     return jax.device_put(Layout._make([*arrays, quartets.listing(groups.shape[1], block)]))
 
 
+@functools.partial(jax.jit, static_argnames="detail")
 def count(sides: Sets, present: Sets, layout: Layout, tips: Array, detail: bool) -> Counted:
     """The first stage, for splits [slots, loci, rows] of trees with the `present` tips."""
     capacity = len(layout.species)
@@ -250,7 +251,7 @@ def finish(
     """The second stage: the named statistics of the chosen rows, and features if asked for."""
 
     def run(capacity: int, rows: NDArray[np.bool_]) -> tuple:
-        width = lanes_for(len(rows), 2**18 // capacity**2) if capacity <= 256 else 1
+        width = min(lanes_for(len(rows), 2**18 // capacity**2), 1024)
         settings = {"thresholds": thresholds, "graph_size": graph_size, "width": width}
         return _compare(counted, rows, layout, capacity=capacity, **settings)
 
@@ -266,7 +267,7 @@ def finish(
 def count_observed(data: GeneTreeSet, exact_quartets: int, detail: bool) -> tuple[Counted, Layout]:
     layout = make_layout(data.design, exact_quartets)
     present, tips = bitsets.pick(layout.sampled, (..., None)), np.array([len(data.names)])
-    return jax.jit(count, static_argnums=4)(data.sides(), present, layout, tips, detail), layout
+    return count(data.sides(), present, layout, tips, detail), layout
 
 
 def observe(

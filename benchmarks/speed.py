@@ -1,0 +1,410 @@
+"""Time every feature, beside the peers if their commands are given. Prints Markdown tables.
+
+    python benchmarks/speed.py [PART...] [--hybridsim "java -jar hybridsim.jar"] [--msbayes msbayes.pl]
+
+On a CPU, rates are for one core. On a GPU they are for the whole device, and `--tests` first runs
+the statistical tests there. docs/performance.md has the method and the figures.
+"""
+
+import argparse
+import json
+import logging
+import os
+import pickle
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from timing import measure, rates
+
+ROOT = Path(__file__).resolve().parents[1]
+JAXSIM = [sys.executable, "-m", "jaxsim"]
+
+
+def work(path, seconds):
+    """In a process of its own: make a table on disk, and note its rate once compiled."""
+    import jaxsim
+    from jaxsim.commands import device, setup
+
+    logging.getLogger("jaxsim").setLevel(logging.WARNING)
+    model, stats = pickle.loads(Path(path).read_bytes())
+    options = jaxsim.Options(stats=stats)
+    batch = setup.study_of({"": model}, options).simulator.batch_size
+
+    def run(rows):
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            start = time.perf_counter()
+            jaxsim.simulate(model, rows, folder, options=options, seed=1)
+            return time.perf_counter() - start
+
+    cold, warm = run(batch), run(batch)
+    rows = batch * max(round(float(seconds) / warm), 1)
+    # The first run of these rows may compile for a rare, large one among them.
+    best = min(run(rows), run(rows))
+    Path("result.json").write_text(json.dumps([rows / best, cold - warm, device.start()]))
+
+
+def ours(model, options, folder, *, stats=None, python=sys.executable, cores=1, seconds=None):
+    """The rate, the seconds of compiling with no cache, and the peak memory."""
+    (folder / "model").write_bytes(pickle.dumps((model, stats)))
+    command = [python, Path(__file__).resolve(), "--work", "model", seconds or options.seconds]
+    cost = measure(
+        command,
+        cwd=folder,
+        cores=None if options.gpu else cores,
+        env={"JAX_ENABLE_COMPILATION_CACHE": "false"},
+    )
+    return *json.loads((folder / "result.json").read_text())[:2], cost.peak_mb
+
+
+def number(value):
+    return (
+        value
+        if isinstance(value, str)
+        else ""
+        if value is None
+        else f"{value:,.0f}"
+        if value >= 100
+        else f"{value:.3g}"
+    )
+
+
+def table(header, rows):
+    print("\n|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+    for row in rows:
+        print("|", " | ".join(map(number, row)), "|", flush=True)
+
+
+def chosen(designs, options):
+    return [(name, model) for name, model in designs.items() if re.search(options.only, name)]
+
+
+def other_python(model, options, folder, rate):
+    return options.python and ours(model, options, folder, python=options.python)[0] / rate
+
+
+def trees(options, folder):
+    import peers
+    from designs import EXAMPLE_1, EXAMPLE_2, YEAST
+
+    plain = YEAST.replace(
+        minimum_reticulations=0,
+        reduce_reticulations_to=-1,
+        coalescence_rate=5,
+        hybridization_rate=0.02,
+        halt_reticulations=1000,
+    )
+    sizes = [(23, 1070), (5, 10), (8, 5000), (40, 100), (100, 10)]
+    designs = {
+        "yeast-prior": YEAST,
+        "example1-H2-C5": EXAMPLE_1["example1-H2-C5"],
+        "example2-C30": EXAMPLE_2["example2-C30"],
+        **{
+            f"{taxa} taxa × {count:,} trees": plain.replace(halt_taxa=taxa, trees=count)
+            for taxa, count in sizes
+        },
+        "yeast-prior, with error": YEAST.replace(error=True),
+        "23 taxa × 1,070 trees, with error": plain.replace(halt_taxa=23, trees=1070, error=True),
+    }
+
+    def row(name, model):
+        peer = (
+            options.hybridsim
+            and not model.error
+            and peers.hybridsim_rate(options.hybridsim, model, 2 * options.seconds, folder)
+        )
+        rate, compiling, peak = ours(model, options, folder)
+        return (
+            name,
+            peer or None,
+            rate,
+            rate / peer if peer else None,
+            compiling,
+            peak,
+            other_python(model, options, folder, rate),
+        )
+
+    header = ["design", "HybridSim", "jaxsim", "ratio", "compile, s", "peak MB", "other Python"]
+    table(header, (row(*each) for each in chosen(designs, options)))
+
+
+def pairs(options, folder):
+    sys.path.append(str(ROOT / "tests" / "codivergence"))
+    import peers
+    from designs import BUTTERFLIES, WASPS
+
+    import jaxsim
+
+    small = ("three_pairs", "migration", "multilocus", "recombination")
+    paths = [
+        *(ROOT / "tests" / "codivergence" / "designs" / f"{name}.toml" for name in small),
+        *options.config,
+    ]
+    designs = {"wasps18": WASPS, "butterflies116": BUTTERFLIES} | {
+        path.stem: jaxsim.read_config(path) for path in paths
+    }
+
+    def row(name, model):
+        whole, core = (
+            peers.msbayes_rates(options.msbayes, model, options.seconds, folder)
+            if options.msbayes
+            else (None, None)
+        )
+        rate, compiling, peak = ours(model, options, folder)
+        everything, oracle = (
+            ours(model, options, folder, stats="all")[0],
+            peers.msprime_rate(model, options.seconds / 2),
+        )
+        ratios = [
+            whole and rate / whole,
+            core and rate / core,
+            rate / oracle,
+            whole and everything / whole,
+        ]
+        return (
+            name,
+            whole,
+            rate,
+            *ratios,
+            compiling,
+            peak,
+            other_python(model, options, folder, rate),
+        )
+
+    header = [
+        "design",
+        "msBayes",
+        "jaxsim",
+        "ratio",
+        "× C only",
+        "× msprime",
+        "ratio, all statistics",
+    ]
+    table(
+        [*header, "compile, s", "peak MB", "other Python"],
+        (row(*each) for each in chosen(designs, options)),
+    )
+
+
+def cores(options, folder):
+    from designs import EXAMPLE_2, WASPS, YEAST
+
+    def row(name, model):
+        one, two = (
+            ours(model, options, folder, cores=count, seconds=2 * options.seconds)[0]
+            for count in (1, 2)
+        )
+        return name, one, two, two / one
+
+    designs = {"yeast-prior": YEAST, "example2-C30": EXAMPLE_2["example2-C30"], "wasps18": WASPS}
+    table(
+        ["design", "one core", "two cores", "gain"],
+        (row(*each) for each in chosen(designs, options)),
+    )
+
+
+def bulk(options, folder):
+    """A million gene trees of 20 taxa with lengths. Simple mode also writes each lineage tree twice."""
+    import peers
+    from designs import EXAMPLE_2
+
+    def run(program, count, *words):
+        (folder / "input.nex").write_text(
+            peers.hybridsim_input(EXAMPLE_2["example2-C30"].replace(trees=count))[0]
+        )
+        return measure([*program, *words], cwd=folder)
+
+    def peer(count):
+        return [
+            run(shlex.split(options.hybridsim), count, "-i", "input.nex", "-o", "output.nex").cpu
+        ]
+
+    theirs = options.hybridsim and rates(peer, 1000, 2 * options.seconds)[0]
+    ways = {
+        "sample": ["sample", "input.nex", "-o", "bulk", "--overwrite"],
+        "hybridsim": ["hybridsim"],
+    }
+    rows = [("HybridSim", theirs, None, None, None)]
+    for name, words in ways.items():
+        tenth, whole = (run(JAXSIM, count, *words) for count in (100_000, 1_000_000))
+        rate = 1e6 / whole.cpu
+        rows.append(
+            (f"`jaxsim {name}`", rate, theirs and rate / theirs, tenth.peak_mb, whole.peak_mb)
+        )
+    table(["program", "trees a second", "ratio", "peak MB at 100,000", "at a million"], rows)
+
+
+def write_inputs(folder):
+    import jax
+    import peers
+    from designs import EXAMPLE_1, WASPS, YEAST
+
+    import jaxsim
+    from jaxsim.models.codivergence.sequences import simulate_alignments
+
+    plain = jaxsim.Hybridization(
+        hybridization_rate=0, introgression_rate=0, halt_time=100, coalescence_rate=10
+    )
+    for name, model in {
+        "yeast": YEAST,
+        "wide": plain.replace(halt_taxa=500, trees=200),
+        "long": plain.replace(trees=20_000),
+    }.items():
+        (folder / f"{name}.nwk").write_text(
+            "\n".join(next(jaxsim.sample(model, seed=1)).gene_trees)
+        )
+    (folder / "input.nex").write_text(peers.hybridsim_input(EXAMPLE_1["example1-H2-C5"])[0])
+    config = peers.msbayes_config(WASPS)
+    for (pair, _), bases in simulate_alignments(
+        WASPS, [0.2, 0.6] * 9, jax.random.key(1)
+    ).bases.items():
+        (folder / f"{pair}.fa").write_text(
+            "".join(f">s\n{''.join('ACGT'[k] for k in row)}\n" for row in bases)
+        )
+        config = config.replace("\tnone", f"\t{pair}.fa", 1)
+    (folder / "wasps.cfg").write_text(config)
+
+
+COMMANDS = {
+    "--help": None,
+    "stats yeast.nwk": "jaxsim.stats('yeast.nwk')",
+    "stats wide.nwk": None,
+    "stats long.nwk": None,
+    "stats wasps.cfg": "jaxsim.stats('wasps.cfg')",
+    "hybridsim": "jaxsim.hybridsim()",
+    "infer yeast.nwk -o yeast --overwrite --seed 1": None,
+    "infer yeast.nwk -o again --overwrite --table yeast/table --summaries yeast/summaries.npz": (
+        "jaxsim.infer('yeast.nwk', table='yeast/table', summaries='yeast/summaries.npz')"
+    ),
+    "infer wasps.cfg -o wasps --overwrite --seed 1": None,
+}
+REPEAT = """import time, jaxsim
+{0}
+start = time.perf_counter()
+{0}
+print(time.perf_counter() - start, file=open("time", "w"))"""
+
+
+def commands(options, folder):
+    """Whole commands on all cores: first with an empty cache, then again, then repeated in Python."""
+    write_inputs(folder)
+
+    def row(words, call):
+        with tempfile.TemporaryDirectory() as cache:
+            settings = {"cwd": folder, "cores": None, "env": {"XDG_CACHE_HOME": cache}}
+            first = measure([*JAXSIM, *words.split()], **settings)
+            compiled = len(list(Path(cache).rglob("*")))
+            second = measure([*JAXSIM, *words.split()], **settings)
+            recompiled = len(list(Path(cache).rglob("*"))) - compiled
+            if call:
+                measure([sys.executable, "-c", REPEAT.format(call)], **settings)
+        shown = re.sub(r" (-o \w+|--overwrite|--seed 1)|yeast/", "", words)
+        return (
+            f"`{shown}`",
+            first.wall,
+            second.wall,
+            recompiled,
+            call and float((folder / "time").read_text()),
+            first.peak_mb,
+        )
+
+    header = [
+        "jaxsim ...",
+        "first run, s",
+        "second, s",
+        "its compiles",
+        "repeated in Python, s",
+        "peak MB",
+    ]
+    table(header, (row(*each) for each in chosen(COMMANDS, options)))
+
+
+def scale(options, folder):
+    """Growing tables, and the whole of a raw analysis on each."""
+    write_inputs(folder)
+    designs = {
+        "wasps18": ("wasps.cfg", [], 3_000_000),
+        "yeast-prior": ("yeast.nwk", ["--true-trees"], 10_000_000),
+    }
+
+    def rows():
+        for name, (data, more, usual) in chosen(designs, options):
+            config = (
+                data if name == "wasps18" else ROOT / "examples" / "hybridization" / f"{name}.toml"
+            )
+            for count in (round(usual * share) for share in options.shares):
+                made = measure(
+                    [*JAXSIM, "simulate", config, "-n", count, "-o", f"{name}{count}"],
+                    cwd=folder,
+                    cores=None,
+                )
+                words = [
+                    "infer",
+                    data,
+                    "--table",
+                    f"{name}{count}",
+                    "--summaries",
+                    "raw",
+                    "-o",
+                    "raw",
+                    "--overwrite",
+                    *more,
+                ]
+                used = measure([*JAXSIM, *words], cwd=folder, cores=None)
+                yield name, count, made.wall, made.peak_mb, used.wall, used.peak_mb
+
+    table(["design", "rows", "simulate, s", "peak MB", "raw infer, s", "peak MB"], rows())
+
+
+PARTS = {part.__name__: part for part in (trees, pairs, cores, bulk, commands, scale)}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all"
+    )
+    parser.add_argument("--hybridsim", help="the command that runs HybridSim")
+    parser.add_argument("--msbayes", help="the path of msbayes.pl, with its programs beside it")
+    parser.add_argument(
+        "--config", type=Path, action="append", default=[], help="another design of taxon pairs"
+    )
+    parser.add_argument("--python", help="another Python with jaxsim, to compare its jax")
+    parser.add_argument("--only", default="", help="a pattern for the rows to measure")
+    parser.add_argument("--seconds", type=float, default=3, help="of each measurement")
+    parser.add_argument(
+        "--shares", type=float, nargs="+", default=[0.1, 1], help="of the usual size, for scale"
+    )
+    parser.add_argument(
+        "--tests", action="store_true", help="first run the statistical tests on this device"
+    )
+    options = parser.parse_args()
+    if options.tests:
+        subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", "tests/hybridization", "tests/codivergence"],
+            cwd=ROOT,
+            check=True,
+        )
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = (
+        "false"  # The measured processes share the device.
+    )
+    import jax
+
+    from jaxsim.commands import device
+
+    options.gpu = jax.default_backend() != "cpu"
+    logging.getLogger("jaxsim").setLevel(logging.WARNING)
+    print(f"{device.start()}; jax {jax.__version__}; Python {sys.version.split()[0]}")
+    for part in options.parts or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[part](options, Path(folder))
+
+
+if __name__ == "__main__":
+    work(*sys.argv[2:]) if sys.argv[1:2] == ["--work"] else main()

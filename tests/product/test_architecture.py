@@ -1,0 +1,146 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from designs import WASPS, YEAST
+
+import jaxsim
+from jaxsim.abc import learned
+from jaxsim.models import capacity
+from jaxsim.models.codivergence import CodivergenceSimulator, sampling, simulator
+from jaxsim.models.codivergence.encoder import PoolingEncoder
+from jaxsim.models.hybridization import histories, statistics
+from jaxsim.models.hybridization import simulator as tree_simulator
+from jaxsim.models.hybridization.data import Design
+
+PACKAGE = Path(jaxsim.__file__).parent
+BASICS = {"errors", "files", "progress", "rows"}
+MAY_IMPORT = {
+    "kernels": set(),
+    "abc": BASICS,
+    "models": {*BASICS, "kernels", "abc"},
+    "formats": {*BASICS, "models"},
+    "report": {*BASICS, "abc", "formats", "results"},
+    "commands": {*BASICS, "abc", "models", "formats", "results"},
+}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{each.name}" for each in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_data_flows_one_way(layer):
+    ours = {
+        name
+        for path in (PACKAGE / layer).rglob("*.py")
+        for name in imports(path)
+        if name.startswith("jaxsim.")
+    }
+    assert ours
+    assert {name for name in ours if name.split(".")[1] not in {layer, *MAY_IMPORT[layer]}} == set()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("hybridization", "codivergence"), ("codivergence", "hybridization")]
+)
+def test_the_models_do_not_know_each_other(one, other):
+    assert not [
+        name
+        for path in (PACKAGE / "models" / one).glob("*.py")
+        for name in imports(path)
+        if other in name
+    ]
+
+
+def test_help_loads_nothing_heavy():
+    words = [sys.executable, "-X", "importtime", "-m", "jaxsim", "infer", "--help"]
+    run = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert "--summaries" in run.stdout
+    assert not {"jax", "numpy", "pydantic"} & {
+        line.rpartition("|")[2].strip() for line in run.stderr.splitlines()
+    }
+
+
+class Lowered(Exception):
+    """Ends a simulation at the kernel of interest, before anything is compiled for it."""
+
+
+KEYS = jax.random.split(jax.random.key(0), 32)
+GAPPY = Design(species=[*range(20), *range(20)], trees=700, gaps=[(0, 35), ()] * 350)
+TREES = {
+    "plain": tree_simulator.HybridizationSimulator(YEAST),
+    "everything": tree_simulator.HybridizationSimulator(
+        jaxsim.Hybridization(error=True, epochs=[1], halt_reticulations=99), GAPPY
+    ),
+}
+PAIRS = {
+    "plain": WASPS,
+    "migration": WASPS.replace(migration=1, buffer=0.1),
+    "recombination": WASPS.replace(
+        recombination=0.01, pulses=jaxsim.DirichletProcess(shape=1, scale=1)
+    ),
+}
+
+
+@pytest.fixture
+def lowered_for_cuda(monkeypatch):
+    """Run until a jitted function is called, with a GPU's lane widths, and lower that call for CUDA."""
+
+    def check(module, name, run):
+        kernel = getattr(module, name)
+
+        def intercept(*arguments, **settings):
+            assert jax.export.export(kernel, platforms=["cuda"])(
+                *arguments, **settings
+            ).platforms == ("cuda",)
+            raise Lowered
+
+        with monkeypatch.context() as patch, pytest.raises(Lowered):
+            patch.setattr(module, name, intercept)
+            run()
+
+    monkeypatch.setattr(capacity, "on_cpu", lambda: False)
+    return check
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_the_tree_kernels_lower_for_cuda(lowered_for_cuda, name):
+    kernels = [
+        (histories, "search"),
+        (tree_simulator, "_count"),
+        *[(statistics, "_compare")] * (name == "plain"),
+    ]
+    for module, kernel in kernels:
+        lowered_for_cuda(module, kernel, lambda: TREES[name].simulate_features(KEYS))
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_the_pair_kernels_lower_for_cuda(lowered_for_cuda, name):
+    source = CodivergenceSimulator(PAIRS[name], "all", batch_size=32)
+    lowered_for_cuda(simulator, "_pulses", lambda: source.draw_pulses(KEYS))
+    for kernel in ("draw_history", "_locus"):
+        lowered_for_cuda(sampling, kernel, lambda: source.simulate_pairs(KEYS, 0.3))
+
+
+def test_the_networks_lower_for_cuda():
+    features = learned.with_features(TREES["plain"])(jax.random.split(jax.random.key(0), 4096))[1]
+    for kind, sample in (
+        (TREES["plain"].encoder, features),
+        (PoolingEncoder, np.zeros((8, 5, 48), np.uint8)),
+    ):
+        network = kind(sample, 3, jax.random.key(0))
+        assert (
+            jax.export.export(jax.jit(jax.vmap(network.__call__)), platforms=["cuda"])(sample)
+            .out_avals[0]
+            .shape[1]
+            == 3
+        )
