@@ -61,10 +61,23 @@ def bounded(
             free = _unbound(parameter, values)
         inside = np.isfinite(free)
         if np.count_nonzero(weights[inside]) >= 3 * (offsets.shape[1] + 1):
-            moved = local_linear(free[inside], offsets[inside], weights[inside])
+            moved = local_linear(free[inside], _within_reach(offsets[inside], weights[inside]), weights[inside])
             values[inside] = _bind(parameter, moved)
         adjusted[parameter.name] = np.clip(values, parameter.low, parameter.high)
     return adjusted
+
+
+def _within_reach(offsets: NDArray, weights: NDArray) -> NDArray:
+    """Offsets from the observed point, moved to within 3 standard deviations of the draws.
+
+    A line fitted to the draws says nothing far beyond them. Followed there, it would push them
+    all against a bound, and so make an unusual data set look certain.
+    """
+    centre = weights @ offsets / weights.sum()
+    centred = offsets - centre
+    variances, axes = np.linalg.eigh(centred.T * weights @ centred / weights.sum())
+    reach = 3 * np.sqrt(np.maximum(variances, 0))
+    return centred + axes @ np.clip(centre @ axes, -reach, reach)
 
 
 def _limits(parameter: Parameter) -> NDArray:

@@ -33,7 +33,8 @@ def title(name: str) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    text = f"{value:.3g}"
+    return f"{float(text):,.0f}" if abs(value) >= 999.5 else text
 
 
 def chance(value: float) -> str:

@@ -126,6 +126,14 @@ def test_adjustment_stays_inside_the_prior_and_keeps_point_masses(seed, limits):
     assert (adjusted[40:] != values[40:]).all()
 
 
+def test_adjustment_does_not_follow_its_line_far_beyond_the_draws():
+    rng, parameter = np.random.default_rng(1), Parameter("p", 0, 1)
+    values = rng.uniform(0.3, 0.7, 500)
+    offsets = np.stack([values - 0.5 + rng.normal(size=500), rng.normal(size=500) - 500], axis=1)
+    adjusted = adjustment.bounded([parameter], {"p": values}, offsets, np.ones(500))["p"]
+    assert (adjusted.mean(), adjusted.std()) == pytest.approx((0.5, values.std()), abs=0.02)
+
+
 def test_a_marginal_of_weighted_draws():
     values = np.linspace(0, 15, 30_001)
     weights = stats.gamma.pdf(values, 3)

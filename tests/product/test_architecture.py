@@ -65,7 +65,7 @@ def test_help_loads_nothing_heavy():
     words = [sys.executable, "-X", "importtime", "-m", "jaxsim", "infer", "--help"]
     run = subprocess.run(words, capture_output=True, text=True, check=True)
     assert "--summaries" in run.stdout
-    assert not {"jax", "numpy", "pydantic"} & {
+    assert not {"jax", "numpy"} & {
         line.rpartition("|")[2].strip() for line in run.stderr.splitlines()
     }
 

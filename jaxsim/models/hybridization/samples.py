@@ -88,11 +88,10 @@ def _forced(events: Events, count: Array, depth: Array, species: Array) -> tuple
 class Piece:
     """Some of the gene trees of draw `number`: the columns `span` of `trees`, which pieces share.
 
-    A network with thousands of trees comes in several pieces, with laps 0, 1, ...
+    A network with thousands of trees comes in several pieces.
     """
 
     number: int
-    lap: int
     truth: Mapping[str, float]
     network: SpeciesNetwork
     tips: list[str]
@@ -187,8 +186,7 @@ class Sampler:
                     )
                     values = {name: each[row] for name, each in (truth | drawn).items()}
                     pieces[row] = Piece(
-                        start + rows[row],
-                        laps[row],
+                        start + int(rows[row]),
                         values,
                         network,
                         tips,
