@@ -323,8 +323,17 @@ def commands(options, folder):
     table(header, (row(*each) for each in chosen(COMMANDS, options)))
 
 
+REJECTION = """import sys, time, jaxsim
+from jaxsim.commands import setup, stored, summarising
+table = jaxsim.Table.open(sys.argv[1])
+study, start = setup.study_from(table.record["config"], ""), time.perf_counter()
+summariser, _ = summarising.build(stored.Resources(study, table), "raw", None, None, 1)
+next(summariser.reference(table).posteriors(summariser(table.slice(0, 1).columns(), None)))
+print(time.perf_counter() - start, file=open("time", "w"))"""
+
+
 def scale(options, folder):
-    """Growing tables, and the whole of a raw analysis on each."""
+    """Growing tables: making each, one raw rejection from disk, and a whole raw analysis."""
     write_inputs(folder)
     designs = {
         "wasps18": ("wasps.cfg", [], 3_000_000),
@@ -355,9 +364,25 @@ def scale(options, folder):
                     *more,
                 ]
                 used = measure([*JAXSIM, *words], cwd=folder, cores=None)
-                yield name, count, made.wall, made.peak_mb, used.wall, used.peak_mb
+                alone = measure(
+                    [sys.executable, "-c", REJECTION, f"{name}{count}"], cwd=folder, cores=None
+                )
+                rejecting = float((folder / "time").read_text()), alone.peak_mb
+                yield name, count, made.wall, made.peak_mb, *rejecting, used.wall, used.peak_mb
 
-    table(["design", "rows", "simulate, s", "peak MB", "raw infer, s", "peak MB"], rows())
+    table(
+        [
+            "design",
+            "rows",
+            "simulate, s",
+            "peak MB",
+            "rejection, s",
+            "peak MB",
+            "raw `infer`, s",
+            "peak MB",
+        ],
+        rows(),
+    )
 
 
 PARTS = {part.__name__: part for part in (trees, pairs, cores, bulk, commands, scale)}

@@ -207,7 +207,7 @@ def simulate(
     min_length: MinLength = None,
     part: Annotated[
         str | None,
-        Option(metavar="I/N", help="Make only the I-th of every N shards, counting from 1."),
+        Option(metavar="I/N", help="Make only the I-th of every N shards; 0 is the same as N."),
     ] = None,
     scheduler: Annotated[
         str | None, Option(help="The address of a Dask scheduler to run on.")

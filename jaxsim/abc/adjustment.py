@@ -61,7 +61,9 @@ def bounded(
             free = _unbound(parameter, values)
         inside = np.isfinite(free)
         if np.count_nonzero(weights[inside]) >= 3 * (offsets.shape[1] + 1):
-            moved = local_linear(free[inside], _within_reach(offsets[inside], weights[inside]), weights[inside])
+            moved = local_linear(
+                free[inside], _within_reach(offsets[inside], weights[inside]), weights[inside]
+            )
             values[inside] = _bind(parameter, moved)
         adjusted[parameter.name] = np.clip(values, parameter.low, parameter.high)
     return adjusted

@@ -33,7 +33,7 @@ class Shard:
             return data.slice(self.skipped, len(self.rows))
         try:
             with pq.ParquetFile(self.data, page_checksum_verification=True) as file:
-                return file.read(names, use_threads=False).slice(self.skipped, len(self.rows))
+                return file.read(names).slice(self.skipped, len(self.rows))
         except (OSError, pa.ArrowException) as error:
             raise _damaged(self.data) from error
 

@@ -103,6 +103,10 @@ def begin(folder: Path, simulator: Simulator, seed: int | None) -> dict[str, Any
         table.read_record(folder)
     claim(folder / table.RECORD, overwrite=True)
     with FileLock(folder / ".lock"):
+        for draft in folder.glob(
+            ".*.part-*.parquet"
+        ):  # Left by a killed run: others hold the lock.
+            draft.unlink()
         if not (folder / table.RECORD).exists():
             with atomically(folder / table.RECORD) as draft:
                 draft.write_text(json.dumps(make_record(simulator, runs.fresh_seed(seed))))
@@ -125,7 +129,7 @@ def outstanding(
     """The spans of part i of n whose shards are missing, short or damaged."""
     size, (index, parts) = record["shard_rows"], part
     todo = []
-    for span in spans_of(rows, size)[index - 1 :: parts]:
+    for span in spans_of(rows, size)[(index - 1) % parts :: parts]:
         path = folder / table.shard_name(span.start // size)
         stored = table.shard_rows(path, record)
         if path.exists() and not (stored and _readable(Shard(stored, path))):

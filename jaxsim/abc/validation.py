@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from jaxsim.abc.posterior import Marginal, Posterior
 from jaxsim.abc.protocol import Columns, Parameter
@@ -96,7 +96,7 @@ class Recovery:
                 "coverage95": self.coverage(),
                 "coverage50": self.coverage(0.5),
                 "ranks": np.histogram(self.ranks, _RANK_BINS, (0, 1))[0].tolist(),
-                "ranks_p_value": float(stats.kstest(self.ranks, "uniform").pvalue),
+                "ranks_p_value": float(scipy.stats.kstest(self.ranks, "uniform").pvalue),
                 "by_truth": self.by_truth(),
             }
         if len(self.levels):

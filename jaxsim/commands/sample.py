@@ -1,7 +1,6 @@
 """`sample`: networks with their gene trees and true parameters, for testing other methods."""
 
 import contextlib
-import functools
 import itertools
 import logging
 import os
@@ -13,12 +12,13 @@ import dendropy
 
 from jaxsim.abc import runs, tabulation
 from jaxsim.commands import device, setup
+from jaxsim.commands.pieces import pieces
 from jaxsim.commands.setup import Config
 from jaxsim.errors import InputError
 from jaxsim.files import atomically, claim
 from jaxsim.formats import newick
 from jaxsim.models.hybridization.model import Hybridization
-from jaxsim.models.hybridization.samples import Piece, Sampler, SpeciesNetwork
+from jaxsim.models.hybridization.samples import Sampler, SpeciesNetwork
 from jaxsim.progress import progress
 from jaxsim.results import plain, write_json
 
@@ -55,22 +55,6 @@ class History:
         return dendropy.TreeList.get(
             data="".join(self.gene_trees), schema="newick", taxon_namespace=taxa, **options
         )
-
-
-def pieces(
-    sampler: Sampler, seed: int, lineage_trees: bool = False
-) -> Iterator[tuple[Piece, list[str]]]:
-    """Each piece with its trees in Newick."""
-
-    def write(batch: functools.partial[list[Piece]]) -> list[tuple[Piece, list[str]]]:
-        found = batch()
-        shared = {id(piece.trees): piece for piece in found}
-        texts = {key: newick.from_linkage(piece.trees, piece.tips) for key, piece in shared.items()}
-        return [(piece, texts[id(piece.trees)][piece.span]) for piece in found]
-
-    return itertools.chain.from_iterable(
-        runs.in_parallel(write, sampler.batches(seed, lineage_trees))
-    )
 
 
 def _sampler(config: Config, n: int) -> Sampler:

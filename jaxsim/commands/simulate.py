@@ -46,9 +46,9 @@ def simulate(
     """
     path = None if output is None else Path(output)
     as_text = path is not None and path.name.lower().endswith((".tsv", ".tsv.gz"))
-    if part and (seed is None or path is None or as_text or not 1 <= part[0] <= part[1]):
+    if part and (seed is None or path is None or as_text or not 0 <= part[0] <= part[1] > 0):
         raise InputError(
-            "--part i/n needs 1 ≤ i ≤ n, a folder as output, and one --seed for all parts."
+            "--part i/n needs i from 0 to n, a folder as output, and one --seed for all parts."
         )
     if options.sort and not as_text:
         logger.warning(

@@ -19,7 +19,7 @@ from jaxsim.abc.learned import Learned
 from jaxsim.abc.protocol import Columns, Features, Simulator
 from jaxsim.abc.reference import Blocks, Reference, View, unchanged
 from jaxsim.abc.summaries import Linear, Scaling, informative, matrix
-from jaxsim.abc.table import Table, identity, json_values
+from jaxsim.abc.table import Shard, Table, as_columns, identity, json_values
 from jaxsim.abc.training import Budget
 from jaxsim.commands.stored import Resources
 from jaxsim.errors import InputError
@@ -117,9 +117,14 @@ class Summariser:
             columns, summaries = self.fresh(reader, keys)
             return matrix(columns, names), summaries
 
-        drawn, self.projections = runs.collect(rows, reader.batch_size, root, table.spans, "Summarising the table")
+        drawn, self.projections = runs.collect(
+            rows, reader.batch_size, root, table.spans, "Summarising the table"
+        )
         # Another device may round a rare draw the other way, but not one in a hundred.
-        if np.isclose(drawn, matrix(table.columns(names), names), 1e-4, 1e-7).all(axis=1).mean() < 0.99:
+        if (
+            np.isclose(drawn, matrix(table.columns(names), names), 1e-4, 1e-7).all(axis=1).mean()
+            < 0.99
+        ):
             raise InputError(
                 f"{table.path or 'The table'}: its rows cannot be made again by these versions of"
                 " jaxsim and jax. Use linear or raw summaries, or make a new table."
@@ -139,9 +144,11 @@ class Summariser:
             return Reference(table, parameters, blocks, exacting=self.learned.of_discrete)
         wanted = [name for name in table.names if self.study.is_statistic(name)]
         view = self.view_of(table)
-        blocks = Blocks(
-            lambda: (self.of_viewed(view(batch)) for batch in table.batches(wanted)), len(table)
-        )
+
+        def block(shard: Shard) -> NDArray:
+            return self.of_viewed(view(as_columns(shard.read(wanted))))
+
+        blocks = Blocks(lambda: runs.in_parallel(block, table.shards), len(table))
         if self.linear:
             return Reference(table, parameters, blocks, view)
         scaling = Scaling.fit(blocks, observed)

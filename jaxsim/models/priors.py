@@ -6,6 +6,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 import numpy as np
+import scipy  # Its modules load when first used.
 from numpy.typing import NDArray
 from pydantic import (
     NonNegativeFloat,
@@ -14,7 +15,6 @@ from pydantic import (
     PositiveFloat,
     model_validator,
 )
-from scipy import special
 
 from jaxsim.errors import InputError
 from jaxsim.kernels import distributions
@@ -185,9 +185,9 @@ def mean(setting: Continuous) -> float:
 
 def cumulative(setting: Continuous, values: NDArray) -> NDArray:
     if isinstance(setting, Gamma):
-        return special.gammainc(setting.shape, values / setting.scale)
+        return scipy.special.gammainc(setting.shape, values / setting.scale)
     if isinstance(setting, Beta):
-        return special.betainc(setting.a, setting.b, np.minimum(values, 1))
+        return scipy.special.betainc(setting.a, setting.b, np.minimum(values, 1))
     return np.clip(
         (values - lowest(setting)) / max(highest(setting) - lowest(setting), 1e-30), 0, 1
     )
@@ -195,9 +195,9 @@ def cumulative(setting: Continuous, values: NDArray) -> NDArray:
 
 def quantile(setting: Continuous, levels: Any) -> Any:
     if isinstance(setting, Gamma):
-        return special.gammaincinv(setting.shape, levels) * setting.scale
+        return scipy.special.gammaincinv(setting.shape, levels) * setting.scale
     if isinstance(setting, Beta):
-        return special.betaincinv(setting.a, setting.b, levels)
+        return scipy.special.betaincinv(setting.a, setting.b, levels)
     return lowest(setting) + levels * (highest(setting) - lowest(setting))
 
 

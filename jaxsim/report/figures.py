@@ -61,6 +61,10 @@ def posterior(axis: Axes, result: Result, name: str) -> None:
                 )
             else:
                 axis.axvline(each.values[0], color=colour, linewidth=3, label=label)
+        if (
+            not after.parameter.log and np.ptp(after.values) > 0
+        ):  # A prior's long tail would hide the rest.
+            axis.set_xlim(right=max(result.prior[name].quantile(0.99), after.values.max()))
         axis.set(xscale="log" if after.parameter.log else "linear", yticks=[], ylim=(0, None))
     if result.truth and name in result.truth:
         axis.axvline(result.truth[name], color=ORANGE, linestyle="--", label="truth")

@@ -60,6 +60,15 @@ def test_without_coalescence_there_are_no_gene_trees(command):
     assert "CT0" not in text
 
 
+@pytest.mark.parametrize("name", ["yeast-prior", "three-halts", "epochs"])
+def test_their_configs_run_as_they_are(command, reference, name):
+    path = run(command, (reference / "hybridsim" / f"{name}.nex").read_text())
+    if name == "yeast-prior":
+        assert list(pd.read_csv(path))[:4] == ["SEQ", "HYBR", "COAL", "TE"]
+    else:
+        assert len(dendropy.DataSet.get(path=path, schema="nexus").tree_lists[-1]) >= 25
+
+
 def test_a_failed_run_leaves_the_old_output(command):
     Path("output.nex").write_text("earlier")
     Path("input.nex").write_text(SETTINGS % "hybridization rate = 1e-6; introgression rate = 1e-6;")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxsim.commands.sample import pieces
+from jaxsim.commands.pieces import pieces
 from jaxsim.formats import hybridsim_output as blocks
 from jaxsim.formats import newick
 from jaxsim.formats.hybridsim import Config
