@@ -370,19 +370,8 @@ def scale(options, folder):
                 rejecting = float((folder / "time").read_text()), alone.peak_mb
                 yield name, count, made.wall, made.peak_mb, *rejecting, used.wall, used.peak_mb
 
-    table(
-        [
-            "design",
-            "rows",
-            "simulate, s",
-            "peak MB",
-            "rejection, s",
-            "peak MB",
-            "raw `infer`, s",
-            "peak MB",
-        ],
-        rows(),
-    )
+    header = ["design", "rows", "simulate, s", "peak MB", "rejection, s", "peak MB"]
+    table([*header, "raw `infer`, s", "peak MB"], rows())
 
 
 PARTS = {part.__name__: part for part in (trees, pairs, cores, bulk, commands, scale)}

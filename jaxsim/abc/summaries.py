@@ -41,10 +41,10 @@ class Scaling:
 
     @classmethod
     def fit(cls, blocks: Iterable[NDArray], observed: NDArray | None = None) -> "Scaling":
-        """Columns that are constant, or undefined in the observed data, are left out."""
-        sums, shift = np.zeros((3, 1)), np.zeros(0)
+        """Constant columns are left out; with data, also those undefined there or in many rows."""
+        sums, shift, rows = np.zeros((3, 1)), np.zeros(0), 0
         for block in blocks:
-            defined = np.isfinite(block)
+            defined, rows = np.isfinite(block), rows + len(block)
             if not len(shift):  # Any defined value, so that a constant has no spread at all.
                 shift = np.nan_to_num(
                     block[defined.argmax(axis=0), np.arange(block.shape[1])], posinf=0, neginf=0
@@ -56,7 +56,9 @@ class Scaling:
         count, total, squares = sums
         mean = total / np.maximum(count, 1)
         sd = np.sqrt(np.maximum(squares - total * mean, 0) / np.maximum(count - 1, 1))
-        usable = (sd > 0) & (True if observed is None else np.isfinite(observed).all(axis=0))
+        usable = sd > 0
+        if observed is not None:
+            usable &= np.isfinite(observed).all(axis=0) & (count > 0.95 * rows)
         if not usable.any():
             raise InputError(
                 "Every statistic is constant in the simulations or undefined in the data, so"

@@ -61,6 +61,8 @@ def simulate(
         else setup.study_like(setup.as_data(like), models, options)
     )
     if path and as_text:
+        if len(models) > 1:
+            raise InputError(f"{path}: a table of several configs needs a folder, not text.")
         claim(path, overwrite)
     if n is None and isinstance(study, CodivergenceStudy):
         n = study.model.simulations

@@ -79,7 +79,7 @@ def gather(
         )
         if data is not None:
             setup.check_design(theirs, data, source)
-        differing = _differences(ours, config)
+        differing = _differences(ours, config, infers=data is not None)
         if differing and not (saved and differing <= set(PULSE_PRIOR) and "models" not in config):
             raise InputError(
                 f"{source}: was made with other settings than this config's"
@@ -100,16 +100,15 @@ def gather(
     return Resources(study, table, saved, new_prior)
 
 
-def _differences(ours: dict[str, Any], theirs: dict[str, Any]) -> set[str]:
+def _differences(ours: dict[str, Any], theirs: dict[str, Any], infers: bool) -> set[str]:
     """The settings that differ, apart from names and from what `infer` adds to a config."""
     one, other = (each.get("models", [each]) for each in (ours, theirs))
     if len(one) != len(other):
         return {"the number of configs"}
     found = set()
     for mine, stored in zip(one, other, strict=True):
-        ignored = {"statistics", "design", "individuals"} | (
-            {"error"} if "error" not in stored else set()
-        )
+        added = {"design", "individuals", *({"error"} - set(stored))} if infers else set()
+        ignored = {"statistics", *added}
         found |= {
             key
             for key in {*mine, *stored} - ignored
