@@ -16,8 +16,9 @@ class Cost:
 
 def measure(command, *, cores=1, cwd=None, env=None):
     """Run a command on the first `cores` of the cores that this process may use (Linux)."""
-    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    allowed = sorted(os.sched_getaffinity(0))
     with tempfile.TemporaryFile("w+") as log:
+        os.sched_setaffinity(0, allowed[:cores])  # The command inherits it.
         start = time.perf_counter()
         process = subprocess.Popen(
             [str(word) for word in command],
@@ -25,8 +26,8 @@ def measure(command, *, cores=1, cwd=None, env=None):
             env={**os.environ, **(env or {})},
             stdout=log,
             stderr=log,
-            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
         )
+        os.sched_setaffinity(0, allowed)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         if status:

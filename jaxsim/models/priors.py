@@ -257,7 +257,9 @@ def within(
             raise ValueError(f"takes no {value.prior} prior. Choose from: {', '.join(kinds)}.")
         if not isinstance(value, Prior):
             if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-                raise ValueError(f"should be one finite number or a prior, not {value!r}.")
+                raise ValueError(
+                    f"should be a number, or a prior like {{ low = 1, high = 2 }}, not {value!r}."
+                )
             value = int(value) if whole and value == int(value) else float(value)  # type: ignore[call-overload]
         if lowest(value) < least or (strict and lowest(value) == least):
             rule = "above" if strict else "at least"

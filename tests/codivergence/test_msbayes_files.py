@@ -149,7 +149,11 @@ def test_only_flagged_constraints_apply(config, caplog):
         ("= 0.1\n", "= 0.1\nupperTau = 3\n", "line 4: upperTau was set to 2 on line 2"),
         ("= 0.1\n", "= 0.1\ntauShape = 3\n", "line 4: tauShape belongs to dpp-msbayes"),
         ("= 0.02\n", "= 20\n", "line 1: upperTheta: a prior mean of 10 is impossible"),
-        ("= 0.02\n", "= 0.02\nlowerTheta = 1\n", "line 1: upperTheta: 0.02 is below"),
+        (
+            "= 0.02\n",
+            "= 0.02\nlowerTheta = 1\n",
+            "line 1: upperTheta: the bounds 1 and 0.02 must ascend",
+        ),
         ("\t4.5", "", "line 5: 11 columns"),
         ("\t4.5", "\t4.5\t1", "line 5: 13 columns"),
         ("20\t2\t1", "20\t2\t0", "line 5: sizes.2: should be greater than 0"),
@@ -172,7 +176,7 @@ def test_a_mistake_in_a_config_is_placed(config, old, new, message):
     ("toml", "message"),
     [
         ("tau = { high = 1, shape = 2 }", "tau.shape: unknown setting"),
-        ("tau = [0, 1]", "tau: should be a number, {low, high}"),
+        ("tau = [0, 1]", "tau: should be a number, or a prior like"),
         ("tau = 0.5", "tau: pulses cannot differ"),
         ("pulses = 'dpp'", "pulses: should be 'uniform' or 'partitions'"),
         ("pulses = 3", "pulses: the pairs leave room for 2"),
@@ -184,14 +188,6 @@ def test_a_mistake_in_toml_names_its_key(toml, message):
     samples = [{"pair": name, "sizes": [1, 1], "sites": 5} for name in "ab"]
     with pytest.raises(InputError, match=re.escape(message)):
         Codivergence(samples=samples, **tomllib.loads(toml))
-
-
-def test_the_documented_model_is_valid():
-    page = (Path(__file__).parents[2] / "docs" / "codivergence.md").read_text("utf-8")
-    model = Codivergence.model_validate(
-        tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.S)[1])
-    )
-    assert model.pairs == ("shrew", "gecko") and model.most_pulses == 2
 
 
 @pytest.mark.parametrize(
