@@ -11,6 +11,9 @@ from jaxsim.formats import hybridsim_output
 from jaxsim.formats.hybridsim import Extras
 from jaxsim.models.priors import LogUniform, bounds, highest
 
+JAVA_WARM_UP = 4
+"""Seconds in which Java compiles HybridSim's hot code; shorter runs are half as fast."""
+
 # Runs the script, and then notes the CPU time of the programs that it started.
 PERL = """
 $0 = shift; my $self = $$;
@@ -50,7 +53,7 @@ def hybridsim_rate(command, model, seconds, folder):
             measure([*shlex.split(command), "-i", "input.nex", "-o", "output.nex"], cwd=folder).cpu
         ]
 
-    return rates(run, 1, seconds)[0] * hybridsim_input(model)[1]
+    return rates(run, 1, seconds, JAVA_WARM_UP)[0] * hybridsim_input(model)[1]
 
 
 def msbayes_config(model):

@@ -115,6 +115,7 @@ def trees(options, folder):
         peer = (
             options.hybridsim
             and not model.error
+            and model.halt_taxa <= 64  # All that HybridSim can do.
             and peers.hybridsim_rate(options.hybridsim, model, 2 * options.seconds, folder)
         )
         rate, compiling, peak = ours(model, options, folder)
@@ -223,7 +224,7 @@ def bulk(options, folder):
             run(shlex.split(options.hybridsim), count, "-i", "input.nex", "-o", "output.nex").cpu
         ]
 
-    theirs = options.hybridsim and rates(peer, 1000, 2 * options.seconds)[0]
+    theirs = options.hybridsim and rates(peer, 1000, 2 * options.seconds, peers.JAVA_WARM_UP)[0]
     ways = {
         "sample": ["sample", "input.nex", "-o", "bulk", "--overwrite"],
         "hybridsim": ["hybridsim"],

@@ -1,5 +1,6 @@
 """Timing whole commands, ours and a peer's, on the same cores."""
 
+import math
 import os
 import subprocess
 import tempfile
@@ -36,12 +37,14 @@ def measure(command, *, cores=1, cwd=None, env=None):
     return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def rates(run, few, seconds):
+def rates(run, few, seconds, warm_up=0):
     """Rows per second without start-up, for each of the times that `run(rows)` returns.
 
-    The number of rows grows until a run takes about `seconds` longer than one of `few` rows.
+    They are taken between a run of at least `warm_up` seconds and one about `seconds` longer.
     """
-    short, rows = run(few), 3 * few
+    while (short := run(few))[0] < warm_up:
+        few = math.ceil(few * min(1.5 * warm_up / short[0], 40))
+    rows = 3 * few
     while (extra := (long := run(rows))[0] - short[0]) < seconds / 2:
         rows = few + round((rows - few) * min(seconds / max(extra, 1e-3), 12))
     return [(rows - few) / (after - before) for after, before in zip(long, short, strict=True)]

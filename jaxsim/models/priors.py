@@ -258,7 +258,7 @@ def within(
         if not isinstance(value, Prior):
             if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
                 raise ValueError(
-                    f"should be a number, or a prior like {{ low = 1, high = 2 }}, not {value!r}."
+                    f"should be a number, or a prior like {{ high = 2 }}, not {value!r}."
                 )
             value = int(value) if whole and value == int(value) else float(value)  # type: ignore[call-overload]
         if lowest(value) < least or (strict and lowest(value) == least):
