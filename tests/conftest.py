@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import subprocess
@@ -45,3 +46,11 @@ def command(tmp_path, monkeypatch, capsys):
         return subprocess.CompletedProcess(words, stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _unload_kernels():
+    """Every loaded kernel holds memory maps, and the whole suite's would pass Linux's limit."""
+    yield
+    jax.clear_caches()
+    gc.collect()

@@ -183,7 +183,7 @@ def test_rows_do_not_depend_on_the_batch_size_or_the_other_statistics():
 def test_a_graph_that_outgrows_its_capacity_is_redone_unchanged():
     model = design("recombination")
     roomy, cramped = (CodivergenceSimulator(model, "all", batch_size=size) for size in (4096, 16))
-    for sample in cramped._samples:
+    for sample in cramped.samples:
         sample.layout = sample.layout._replace(
             graph=sample.layout.graph._replace(slots=32, events=64)
         )
