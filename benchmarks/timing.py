@@ -3,8 +3,7 @@
 import math
 import os
 import subprocess
-import tempfile
-import time
+import sys
 from dataclasses import dataclass
 
 
@@ -15,26 +14,24 @@ class Cost:
     peak_mb: float
 
 
+# Linux counts a parent's memory in its child's peak, so a small process stands between them.
+_LAUNCHER = """import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(status != 0)"""
+
+
 def measure(command, *, cores=1, cwd=None, env=None):
     """Run a command on the first `cores` of the cores that this process may use (Linux)."""
-    allowed = sorted(os.sched_getaffinity(0))
-    with tempfile.TemporaryFile("w+") as log:
-        os.sched_setaffinity(0, allowed[:cores])  # The command inherits it.
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [str(word) for word in command],
-            cwd=cwd,
-            env={**os.environ, **(env or {})},
-            stdout=log,
-            stderr=log,
-        )
-        os.sched_setaffinity(0, allowed)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-        if status:
-            log.seek(0)
-            raise RuntimeError(f"{command} failed:\n{log.read()[-2000:]}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+    words = ["taskset", "-c", allowed, sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    run = subprocess.run(
+        words, cwd=cwd, env={**os.environ, **(env or {})}, capture_output=True, text=True
+    )
+    if run.returncode:
+        raise RuntimeError(f"{command} failed:\n{run.stderr[-2000:]}")
+    return Cost(*map(float, run.stdout.splitlines()[-1].split()))
 
 
 def rates(run, few, seconds, warm_up=0):
