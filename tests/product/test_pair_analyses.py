@@ -150,11 +150,12 @@ def test_configs_are_compared_in_substitutions_per_site(data):
     assert found["mean_tau"].mean == pytest.approx(np.mean(TRUTH) * 0.003, rel=0.3)
 
 
-@pytest.mark.parametrize(("summaries", "step"), [("raw", 1), ("learned", 6)])
-def test_lone_sequences_do_not_turn_the_prior_into_the_posterior(summaries, step):
-    samples = [each.replace(sites=600) for each in BUTTERFLIES.samples[::step]]
-    model = BUTTERFLIES.replace(samples=samples, buffer=0.15)
-    data = simulate_alignments(model, [0.2] * len(samples), jax.random.key(1))
+@pytest.mark.parametrize("summaries", ["learned", "raw"])
+def test_lone_sequences_do_not_turn_the_prior_into_the_posterior(summaries):
+    model = BUTTERFLIES.replace(
+        samples=[each.replace(sites=600) for each in BUTTERFLIES.samples], buffer=0.15
+    )
+    data = simulate_alignments(model, [0.2] * 116, jax.random.key(1))
     options = Options(stats="pi.b,pi.net,tajD.denom,pi.wPop1", sort=0)
     found = jaxsim.infer(
         data, n=4000, summaries=summaries, budget=Budget(20_000, 2), options=options, seed=1
