@@ -117,8 +117,8 @@ def infer_each(
         )
         if resources.table is None:
             study.check_reach()
-        observed = join([study.observe(each) for each in sets])
-        observed = {name: observed[name] for name in study.observe(sets[0])}
+        seen = [study.observe(each) for each in sets]
+        observed = {name: join([each[name] for each in seen]) for name in seen[0]}
         scratch = (
             folder
             and Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=folder, prefix=".")))

@@ -155,7 +155,7 @@ class Summariser:
         scaling.report(self.names)
         return Reference(table, parameters, blocks, view, scaling)
 
-    def archive(self, table: Table | None, seed: int) -> Summaries:
+    def archive(self, table: Table, seed: int) -> Summaries:
         assert self.learned
         settings, weights = self.learned.pack()
         header = {
@@ -163,14 +163,9 @@ class Summariser:
             "settings": settings,
             "seed": seed,
             "versions": tabulation.versions(),
+            "table": _fingerprint(table),
         }
-        header["table"] = None if table is None else _fingerprint(table)
-        return Summaries(
-            json_values(header),
-            weights,
-            self.study.pack(),
-            None if table is None else self.projections,
-        )
+        return Summaries(json_values(header), weights, self.study.pack(), self.projections)
 
 
 def _fingerprint(table: Table) -> list:
