@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import jaxsim
-from jaxsim.abc import runs
+from jaxsim import hardware
 
 TAXA, LOCI, RATE, KAPPA = 8, 106, 0.03, 3
 
@@ -97,7 +97,7 @@ def main(options, folder):
                 for gaps, kept in patterns.items():
                     estimate(options.fasttree, alignments, kept, file(number, sites, gaps))
 
-    with ThreadPoolExecutor(runs.workers()) as pool:
+    with ThreadPoolExecutor(hardware.cores()) as pool:
         list(pool.map(make, range(options.sets)))
     print(
         "| error model | missing | sites | rate covered | false hybrids | RMSE of hybrids | poor fits |"

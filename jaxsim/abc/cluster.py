@@ -6,10 +6,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import pyarrow as pa
-
 from jaxsim.abc import tabulation
-from jaxsim.abc.protocol import Simulator
+from jaxsim.abc.protocol import Columns, Simulator
 from jaxsim.errors import InputError
 
 Rebuild = Callable[[dict[str, Any]], Any]
@@ -26,7 +24,7 @@ def source(address: str, rebuild: Rebuild) -> tabulation.Source:
 
     def stream(
         simulator: Simulator, seed: int, spans: list[range]
-    ) -> Iterator[tuple[range, pa.Table]]:
+    ) -> Iterator[tuple[range, Columns]]:
         record = json.dumps(tabulation.make_record(simulator, seed))
         try:
             client = distributed.Client(address, set_as_default=False)
@@ -61,5 +59,5 @@ def _simulator(rebuild: Rebuild, text: str) -> Simulator:
     return simulator
 
 
-def _shard(rebuild: Rebuild, record: str, span: range) -> tuple[range, pa.Table]:
+def _shard(rebuild: Rebuild, record: str, span: range) -> tuple[range, Columns]:
     return next(tabulation.stream(_simulator(rebuild, record), json.loads(record)["seed"], [span]))

@@ -18,6 +18,7 @@ from jaxsim.abc import runs, training
 from jaxsim.abc.layers import Perceptron
 from jaxsim.abc.protocol import Columns, Featured, Features, Parameter, Simulator
 from jaxsim.abc.summaries import informative, matrix
+from jaxsim.abc.tabulation import on_host
 from jaxsim.abc.training import Budget, Curve, Network
 from jaxsim.errors import InputError
 from jaxsim.rows import take
@@ -27,13 +28,16 @@ FEWEST_ROWS = 1000
 
 
 def with_features(simulator: Simulator) -> Callable[[PRNGKeyArray], tuple[Columns, Features]]:
-    """A simulator's rows with its own features, or else with its statistics as features."""
+    """A simulator's rows on the host, with its own features or else its statistics as features."""
 
-    def from_statistics(keys: PRNGKeyArray) -> tuple[Columns, Features]:
-        columns = simulator.simulate(keys)
+    def simulate(keys: PRNGKeyArray) -> tuple[Columns, Features]:
+        if isinstance(simulator, Featured):
+            columns, features = simulator.simulate_features(keys)
+            return on_host(columns), features
+        columns = on_host(simulator.simulate(keys))
         return columns, matrix(columns, simulator.statistics)
 
-    return simulator.simulate_features if isinstance(simulator, Featured) else from_statistics
+    return simulate
 
 
 def encoder(simulator: Simulator) -> Callable[[Features, int, PRNGKeyArray], Network]:
@@ -100,7 +104,7 @@ class Learned:
     rows: int
 
     def __call__(self, features: Features) -> NDArray[np.float32]:
-        parts = _by_head(self.heads, training.predict(self.network, features))
+        parts = _by_head(self.heads, np.asarray(training.predict(self.network, features)))
         return np.hstack([head.summaries(part) for head, part in parts], dtype=np.float32)
 
     @property
@@ -171,9 +175,8 @@ def learn(simulator: Simulator, budget: Budget, seed: int) -> Learned:
         )
 
     start, order = jax.random.split(runs.root_key(seed, runs.Purpose.WEIGHTS))
-    network = encoder(simulator)(
-        take(features, slice(8192)), sum(head.width for head in heads), start
-    )
+    sample = jax.device_get(take(features, slice(8192)))
+    network = encoder(simulator)(sample, sum(head.width for head in heads), start)
     targets = {head.name: head.target(truth[head.name]) for head in heads}
     network, curve = training.fit(
         network, loss, (features, targets), budget.epochs, order, "Training"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ from jaxtyping import PRNGKeyArray
 from jaxsim.abc.learned import encoder, with_features
 from jaxsim.abc.protocol import Columns, Features, Parameter, Simulator
 from jaxsim.abc.training import Network
-from jaxsim.rows import in_chunks, join, take
+from jaxsim.rows import by_group
 
 
 class Mixture:
@@ -73,15 +74,13 @@ class Mixture:
         data = np.asarray(jax.random.key_data(keys))
         model = ((data[:, 0] ^ data[:, 1]) % len(functions)).astype(np.int32)
         names = [*(each.name for each in self.parameters[1:]), *self.statistics]
-        size, parts = -(-len(keys) * 8 // (7 * len(functions))), []
-        for number in np.unique(model):
+        size = -(-len(keys) * 8 // (7 * len(functions)))
 
-            def run(chunk: Any, number: int = number) -> tuple[Columns, Features]:
-                columns, features = functions[number](
-                    jax.random.wrap_key_data(chunk, impl="threefry2x32")
-                )
-                return {name: columns[name] for name in names}, features
+        def run(number: int, chunk: Any) -> tuple[Columns, Features]:
+            columns, features = functions[number](
+                jax.random.wrap_key_data(chunk, impl="threefry2x32")
+            )
+            return {name: columns[name] for name in names}, features
 
-            parts.append(in_chunks(run, data[model == number], size))
-        columns, features = take(join(parts), np.argsort(np.argsort(model, kind="stable")))
+        columns, features = by_group(lambda number: (partial(run, number), size), data, model)
         return {"model": model} | {name: columns[name] for name in names}, features

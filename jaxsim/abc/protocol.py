@@ -79,7 +79,7 @@ class Simulator(Protocol):
 
 
 Features = Any
-"""A pytree of arrays whose first axis runs over simulations."""
+"""A pytree of arrays whose first axis runs over simulations. JAX arrays stay on the device."""
 
 
 @runtime_checkable

@@ -7,23 +7,24 @@ import collections
 import enum
 import functools
 import logging
-import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from jaxsim import hardware
 from jaxsim.progress import progress
-from jaxsim.rows import join, length, take
+from jaxsim.rows import Rows, join, length, take
 
 logger = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Function = Callable[[PRNGKeyArray], Rows]
 
 
 class Purpose(enum.IntEnum):
@@ -62,18 +63,13 @@ def row_keys(root: PRNGKeyArray, start: int, count: int) -> PRNGKeyArray:
     return jax.vmap(jax.random.fold_in, (None, 0))(root, start + jnp.arange(count))
 
 
-def workers() -> int:
-    """One thread for each core, or two for each GPU so that its host work overlaps."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return (cores or 1) if jax.default_backend() == "cpu" else 2 * jax.local_device_count()
-
-
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, spread over threads and devices, and never more than a few items ahead."""
-    devices, threads = jax.local_devices(), workers()
+    devices, threads = jax.local_devices(), hardware.workers()
 
     def on_device(number: int, item: Item) -> Result:
-        with jax.default_device(devices[number % len(devices)]):
+        # Naming even the default device would make JAX trace every kernel a second time.
+        with jax.default_device(devices[place] if (place := number % len(devices)) else None):
             return work(item)
 
     pending: collections.deque[Future[Result]] = collections.deque()
@@ -90,46 +86,57 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         pool.shutdown(cancel_futures=True)
 
 
-def run(
-    function: Callable[[PRNGKeyArray], Any], size: int, root: PRNGKeyArray, spans: Iterable[range]
-) -> Iterator[Any]:
-    """The results for the rows in `spans`, in order, a batch at a time, as NumPy arrays."""
+def _batches(function: Function, size: int, root: PRNGKeyArray, spans: list[range]) -> Iterator:
+    """The results for the rows in `spans`, in order. A batch may cover several spans that touch."""
     halved = [size]
 
-    def batch(rows: range) -> Any:
+    def batch(rows: range) -> Rows:
         width = halved[0]
         if len(rows) > width:
             return join([batch(rows[at : at + width]) for at in range(0, len(rows), width)])
         try:
-            results = jax.device_get(function(row_keys(root, rows.start, width)))
+            results = jax.block_until_ready(function(row_keys(root, rows.start, width)))
         except jax.errors.JaxRuntimeError as error:
             if "RESOURCE_EXHAUSTED" not in str(error) or width % 2:
                 raise
             halved[0] = min(halved[0], width // 2)
             logger.info("Out of device memory; going on with batches of %d.", halved[0])
             return batch(rows)
-        return take(results, slice(len(rows)))
+        return results if len(rows) == width else take(results, slice(len(rows)))
 
+    whole: list[range] = []
+    for span in spans:
+        touches = whole and whole[-1].stop == span.start
+        whole.append(range(whole.pop().start, span.stop) if touches else span)
     return in_parallel(
-        batch, (span[at : at + size] for span in spans for at in range(0, len(span), size))
+        batch, (span[at : at + size] for span in whole for at in range(0, len(span), size))
     )
 
 
+def by_span(
+    function: Function, size: int, root: PRNGKeyArray, spans: list[range]
+) -> Iterator[tuple[range, Rows]]:
+    """Each span with the results for its rows, from calls of `function` on `size` keys."""
+    batches = _batches(function, size, root, spans)
+    ready: list[Rows] = []
+    for span in spans:
+        parts, wanted = [], len(span)
+        while wanted:
+            batch = ready.pop() if ready else next(batches)
+            if length(batch) > wanted:
+                ready.append(take(batch, slice(wanted, None)))
+            parts.append(take(batch, slice(wanted)))
+            wanted -= length(parts[-1])
+        yield span, join(parts)
+
+
 def collect(
-    function: Callable[[PRNGKeyArray], Any],
-    size: int,
-    root: PRNGKeyArray,
-    spans: list[range],
-    task: str,
-) -> Any:
-    """All of `run`'s results in one set of arrays, with a progress bar."""
-    total, done, whole = sum(map(len, spans)), 0, None
-    with progress(task, total) as advance:
-        for batch in run(function, size, root, spans):
-            if whole is None:
-                whole = jax.tree.map(lambda x: np.empty((total, *x.shape[1:]), x.dtype), batch)
-            for target, source in zip(*map(jax.tree.leaves, (whole, batch)), strict=True):
-                target[done : done + len(source)] = source
-            done += length(batch)
+    function: Function, size: int, root: PRNGKeyArray, spans: list[range], task: str
+) -> Rows:
+    """The results for all the spans together, with a progress bar."""
+    batches = []
+    with progress(task, sum(map(len, spans))) as advance:
+        for batch in _batches(function, size, root, spans):
+            batches.append(batch)
             advance(length(batch))
-    return whole
+    return join(batches)

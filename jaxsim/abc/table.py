@@ -82,6 +82,11 @@ class Table:
     def spans(self) -> list[range]:
         return [shard.rows for shard in self.shards]
 
+    @property
+    def fingerprint(self) -> list:
+        """JSON values that tell these rows from any others."""
+        return [identity(self.record), len(self), self.spans[0].start, self.spans[-1].stop]
+
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Columns]:
         return (as_columns(shard.read(names)) for shard in self.shards)
 

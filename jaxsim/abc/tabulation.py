@@ -1,5 +1,6 @@
 """Making reference tables, shard by shard, so that a run can be resumed, extended and shared."""
 
+import collections
 import importlib.metadata
 import json
 import logging
@@ -13,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
-from jaxtyping import PRNGKeyArray
 
 from jaxsim.abc import runs, table
 from jaxsim.abc.protocol import Columns, Simulator
@@ -25,8 +25,7 @@ from jaxsim.progress import progress
 logger = logging.getLogger(__name__)
 
 MOST_ROWS = 2**31 - 2**20
-Function = Callable[[PRNGKeyArray], Columns]
-Source = Callable[[Simulator, int, list[range]], Iterator[tuple[range, pa.Table]]]
+Source = Callable[[Simulator, int, list[range]], Iterator[tuple[range, Columns]]]
 """Gives the rows of a seed in each span, in order."""
 
 
@@ -48,32 +47,17 @@ def make_record(simulator: Simulator, seed: int) -> dict[str, Any]:
     }
 
 
-def stream(
-    simulator: Simulator, seed: int, spans: list[range], function: Function | None = None
-) -> Iterator[tuple[range, pa.Table]]:
+def on_host(columns: Columns) -> Columns:
+    """NumPy columns, in a mapping whose order JAX keeps: it sorts the keys of a plain one."""
+    return jax.device_get(collections.OrderedDict(columns))
+
+
+def stream(simulator: Simulator, seed: int, spans: list[range]) -> Iterator[tuple[range, Columns]]:
     """The table's rows in each span."""
-    names: list[str] = []
-
-    def simulate(keys: PRNGKeyArray) -> Columns:
-        columns = (function or simulator.simulate)(keys)
-        names[:] = columns  # JAX would sort them.
-        return columns
-
-    whole: list[range] = []
-    for span in spans:  # A GPU's batch may cover several shards.
-        joins = whole and whole[-1].stop == span.start
-        whole.append(range(whole.pop().start, span.stop) if joins else span)
-    batches = runs.run(
-        simulate, simulator.batch_size, runs.root_key(seed, runs.Purpose.TABLE), whole
+    root = runs.root_key(seed, runs.Purpose.TABLE)
+    return runs.by_span(
+        lambda keys: on_host(simulator.simulate(keys)), simulator.batch_size, root, spans
     )
-    ready: list[pa.Table] = []
-    for span in spans:
-        while sum(map(len, ready)) < len(span):
-            batch = next(batches)
-            ready.append(pa.table({name: batch[name] for name in names}))
-        rows = pa.concat_tables(ready)
-        ready = [rows.slice(len(span))]
-        yield span, rows.slice(0, len(span))
 
 
 def check_rows(rows: int) -> None:
@@ -89,8 +73,8 @@ def spans_of(rows: int, size: int) -> list[range]:
 def in_memory(simulator: Simulator, rows: int, seed: int, source: Source = stream) -> Table:
     record, shards = make_record(simulator, seed), []
     with progress("Simulating", rows) as advance:
-        for span, data in source(simulator, seed, spans_of(rows, record["shard_rows"])):
-            shards.append(Shard(span, data))
+        for span, columns in source(simulator, seed, spans_of(rows, record["shard_rows"])):
+            shards.append(Shard(span, pa.table(columns)))
             advance(len(span))
     return Table(shards, record)
 
@@ -103,9 +87,8 @@ def begin(folder: Path, simulator: Simulator, seed: int | None) -> dict[str, Any
         table.read_record(folder)
     claim(folder / table.RECORD, overwrite=True)
     with FileLock(folder / ".lock"):
-        for draft in folder.glob(
-            ".*.part-*.parquet"
-        ):  # Left by a killed run: others hold the lock.
+        # A live run holds the lock while it has a draft, so these are from killed ones.
+        for draft in folder.glob(".*.part-*.parquet"):
             draft.unlink()
         if not (folder / table.RECORD).exists():
             with atomically(folder / table.RECORD) as draft:
@@ -148,17 +131,20 @@ def _readable(shard: Shard) -> bool:
         return False
 
 
-def store(folder: Path, record: dict[str, Any], span: range, data: pa.Table) -> None:
+def _store(folder: Path, record: dict[str, Any], span: range, columns: Columns) -> None:
     """Write a shard, unless another process has meanwhile written as much of it."""
     path = folder / table.shard_name(span.start // record["shard_rows"])
-    data = data.replace_schema_metadata(
-        {"first_row": str(span.start), "table": table.identity(record)}
+    data = pa.table(
+        columns, metadata={"first_row": str(span.start), "table": table.identity(record)}
+    )
+    encoded = pa.BufferOutputStream()  # Threads encode at the same time, and take turns to write.
+    pq.write_table(
+        data, encoded, use_dictionary=False, write_statistics=False, write_page_checksum=True
     )
     with FileLock(folder / ".lock"):
         if len(table.shard_rows(path, record) or ()) < len(span):
             with atomically(path) as draft:
-                options = {"use_dictionary": False, "write_statistics": False}
-                pq.write_table(data.combine_chunks(), draft, write_page_checksum=True, **options)
+                draft.write_bytes(encoded.getvalue())
 
 
 def in_folder(
@@ -175,9 +161,12 @@ def in_folder(
     todo = outstanding(folder, record, rows, part)
     if todo:
         with progress("Simulating", sum(map(len, todo))) as advance:
-            for span, data in source(simulator, record["seed"], todo):
-                store(folder, record, span, data)
-                advance(len(span))
+
+            def keep(shard: tuple[range, Columns]) -> None:
+                _store(folder, record, *shard)
+                advance(len(shard[0]))
+
+            list(runs.in_parallel(keep, source(simulator, record["seed"], todo)))
     paths = sorted(folder.glob("part-*.parquet"))
     found = [Shard(held, path) for path in paths if (held := table.shard_rows(path, record))]
     return Table(found, record, folder)

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
-from numpy.typing import NDArray
 
+from jaxsim import hardware
 from jaxsim.errors import InputError
 from jaxsim.progress import progress
 from jaxsim.rows import in_chunks, length, take
@@ -112,7 +112,7 @@ def _forward(network: Network, features: Any) -> Array:
     return jax.vmap(network)(features)
 
 
-def predict(network: Network, features: Any) -> NDArray:
+def predict(network: Network, features: Any) -> Array:
     """The outputs for any number of rows, with one compile."""
-    size = _CHUNK if jax.default_backend() == "cpu" else 16 * _CHUNK
+    size = _CHUNK * hardware.roominess()
     return in_chunks(lambda chunk: _forward(network, chunk), features, size)

@@ -9,7 +9,7 @@ import jax
 import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
 
-from jaxsim.abc import runs
+from jaxsim import hardware
 
 logger = logging.getLogger(__name__)
 
@@ -27,16 +27,16 @@ def start() -> str:
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
             compilation_cache.reset_cache()
-    if jax.default_backend() != "cpu":
+    if not hardware.on_cpu():
         return f"{jax.local_device_count()} × {jax.local_devices()[0].device_kind}"
-    return f"CPU, {runs.workers()} core{'s' * (runs.workers() > 1)}"
+    return f"CPU, {hardware.cores()} core{'s' * (hardware.cores() > 1)}"
 
 
 def announce() -> str:
     """`start`, and tell the user."""
     name = start()
     logger.info("Device: %s.", name)
-    unused_card = jax.default_backend() == "cpu" and _lists_a_gpu()
+    unused_card = hardware.on_cpu() and _lists_a_gpu()
     if unused_card and not jax.config.values["jax_platforms"]:
         logger.warning(
             'There is an NVIDIA GPU, but this jax has no CUDA. To use it: pip install -U "jax[cuda12]"'

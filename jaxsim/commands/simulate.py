@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxsim.abc import cluster, runs, tabulation
 from jaxsim.abc.protocol import Columns
-from jaxsim.abc.table import Table, as_columns
+from jaxsim.abc.table import Table
 from jaxsim.commands import device, setup
 from jaxsim.commands.setup import Configs, Input, Options
 from jaxsim.errors import InputError
@@ -96,10 +96,9 @@ def _write_text(
 
     def batches() -> Iterator[Columns]:
         with progress("Simulating", rows) as advance:
-            for span, data in source(
+            for span, columns in source(
                 study.simulator, seed, tabulation.spans_of(rows, record["shard_rows"])
             ):
-                columns = as_columns(data)
                 yield (
                     msbayes_table.to_layout(study.model, columns, sort)
                     if isinstance(study, CodivergenceStudy)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from jaxsim.abc.archive import Summaries
 from jaxsim.abc.table import Shard, Table, json_values
@@ -38,6 +39,15 @@ class Resources:
     table: Table | None = None
     saved: Summaries | None = None
     new_prior: bool = False
+
+    @property
+    def projections(self) -> NDArray | None:
+        """The summaries of the table's rows, if they were saved and still hold."""
+        if self.saved is None or self.table is None or self.new_prior:
+            return None
+        return (
+            self.saved.projections if self.saved.header["table"] == self.table.fingerprint else None
+        )
 
 
 def gather(

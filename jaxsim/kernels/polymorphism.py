@@ -36,7 +36,7 @@ class Design(NamedTuple):
 
 def statistics(
     summary: Summary, design: Design, names: tuple[str, ...]
-) -> Float32[Array, "names lanes"]:
+) -> Float32[Array, "lanes names"]:
     """The named statistics. Those of `FROM_DISTANCES` need a summary with its spread."""
     counts, spread = summary
     sites, (n1, n2, n) = design.sites, design.size
@@ -81,7 +81,7 @@ def statistics(
         net = spread.entropy - (n1 * spread.entropy1 + n2 * spread.entropy2) / n
         entropies = (spread.entropy, jnp.maximum(net, 0), spread.entropy1, spread.entropy2)
         values |= zip(FROM_DISTANCES, (*entropies, s1, s2, s12, wakeley), strict=True)
-    return jnp.stack([values[name] for name in names])
+    return jnp.stack([values[name] for name in names], axis=1)
 
 
 def _tajima(m: int) -> tuple[float, float, float, float]:

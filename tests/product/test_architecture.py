@@ -9,8 +9,8 @@ import pytest
 from designs import WASPS, YEAST
 
 import jaxsim
+from jaxsim import hardware
 from jaxsim.abc import learned
-from jaxsim.models import capacity
 from jaxsim.models.codivergence import CodivergenceSimulator, sampling, simulator
 from jaxsim.models.codivergence.encoder import PoolingEncoder
 from jaxsim.models.hybridization import histories, statistics
@@ -18,7 +18,7 @@ from jaxsim.models.hybridization import simulator as tree_simulator
 from jaxsim.models.hybridization.data import Design
 
 PACKAGE = Path(jaxsim.__file__).parent
-BASICS = {"errors", "files", "progress", "rows"}
+BASICS = {"errors", "files", "hardware", "progress", "rows"}
 MAY_IMPORT = {
     "kernels": set(),
     "abc": BASICS,
@@ -108,7 +108,7 @@ def lowered_for_cuda(monkeypatch):
             patch.setattr(module, name, intercept)
             run()
 
-    monkeypatch.setattr(capacity, "on_cpu", lambda: False)
+    monkeypatch.setattr(hardware, "on_cpu", lambda: False)
     return check
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxsim.abc import tabulation
 from jaxsim.abc.protocol import Columns
-from jaxsim.abc.table import as_columns
 from jaxsim.errors import InputError
 from jaxsim.formats.hybridsim import Config
 from jaxsim.models.hybridization.data import GeneTreeSet
@@ -24,8 +23,8 @@ def accepted(config: Config, observed: GeneTreeSet | None) -> Iterator[Columns]:
     target = simulator.observe(observed)[0] if observed else {}
     spans = tabulation.spans_of(extras.iterations, simulator.batch_size)
     with progress("Simulating", extras.iterations) as advance:
-        for span, data in tabulation.stream(simulator, extras.seed, spans):
-            columns, near = as_columns(data), np.ones(len(span), bool)
+        for span, columns in tabulation.stream(simulator, extras.seed, spans):
+            near = np.ones(len(span), bool)
             summaries = {each.name: each(columns) for each in config.compounds}
             for each in config.compounds:
                 near &= np.abs(summaries[each.name] - each(target)) <= extras.scale * each.sd

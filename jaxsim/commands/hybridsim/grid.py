@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from jaxsim.abc import runs
 from jaxsim.abc.protocol import Columns
+from jaxsim.abc.tabulation import on_host
 from jaxsim.errors import InputError
 from jaxsim.formats.hybridsim import MOST_CELLS, WHOLE, Config
 from jaxsim.models.hybridization.data import GeneTreeSet
@@ -16,7 +17,7 @@ from jaxsim.models.hybridization.model import PER_EPOCH
 from jaxsim.models.hybridization.simulator import HybridizationSimulator
 from jaxsim.models.priors import Discrete
 from jaxsim.progress import progress
-from jaxsim.rows import in_chunks, join, take
+from jaxsim.rows import Kernel, by_group
 
 _SCALARS = (*PER_EPOCH, *WHOLE, "halt_time", "seed")
 _ORDER = ("TE", "SI", "DC", "UC", "US", "QE", "TC", "TCA")
@@ -72,33 +73,28 @@ class Grid:
             zip(self.labels, np.unravel_index(cells, self.shape or [1], order="F"), strict=False)
         )
         values = {name: self.labels[name][at] for name, at in places.items()}
-        inputs = {"seed": np.full(len(cells), self.config.extras().seed)} | values
+        numbers = {name: values[name] for name in self.spans}
+        numbers["seed"] = values.get("seed", np.full(len(cells), self.config.extras().seed))
         kinds = np.stack([0 * cells, *(places[name] for name in self.compiled)], axis=1)
-        distinct, group = np.unique(kinds, axis=0, return_inverse=True)
-        parts = [
-            self._simulate(kind[1:], take(inputs, group == k)) for k, kind in enumerate(distinct)
-        ]
-        found = take(join(parts), np.argsort(np.argsort(group, kind="stable")))
-        counts = [name for start in ("RS", "SI-") for name in parts[0] if name.startswith(start)]
+        distinct, groups = np.unique(kinds, axis=0, return_inverse=True)
+        found = by_group(lambda group: self._kernel(distinct[group, 1:]), numbers, groups)
+        counts = [name for start in ("RS", "SI-") for name in found if name.startswith(start)]
         named = {self.config.columns[name]: column for name, column in values.items()}
         return named | {name: found[name] for name in (*_ORDER, *counts)}
 
-    def _simulate(self, kind: NDArray, inputs: Columns) -> Columns:
+    def _kernel(self, kind: NDArray) -> tuple[Kernel, int]:
+        """What simulates the cells of one combination of the compiled axes, and how many at once."""
         chosen = {
             name: self.config.grid[name][at] for name, at in zip(self.compiled, kind, strict=True)
         }
         simulator = HybridizationSimulator(self.config.model(**self.spans, **chosen), self.design)
 
         def simulate(cells: Columns) -> Columns:
-            return simulator.simulate(
-                runs.first_rows(cells["seed"]), {name: cells[name] for name in self.spans}
-            )
+            fixed = {name: cells[name] for name in self.spans}
+            columns = simulator.simulate(runs.first_rows(cells["seed"]), fixed)
+            return on_host({name: columns[name] for name in simulator.statistics})
 
-        numbers = {name: inputs[name] for name in ("seed", *self.spans)}
-        found = in_chunks(
-            simulate, numbers, min(simulator.batch_size, 256 if self.cells <= 256 else _STEP)
-        )
-        return {name: found[name] for name in simulator.statistics}
+        return simulate, min(simulator.batch_size, 256 if self.cells <= 256 else _STEP)
 
 
 def _label(value: Any) -> str:

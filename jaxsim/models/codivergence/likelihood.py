@@ -4,8 +4,10 @@ Times are simulated evenly over the bins of a grid that is wider than the prior,
 probabilities for the bins are proportional to the likelihood. That serves any prior in the range.
 """
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -28,22 +30,13 @@ WIDER = 2
 """The grid covers the prior on τ stretched by this factor."""
 
 READ = (
-    "pi.b",
-    "pi",
-    "wattTheta",
-    "pi.net",
-    "pi.wPop2",
-    "pi.wPop1",
-    "wattTheta.Pop2",
-    "wattTheta.Pop1",
-    "S_x",
-    "S_y",
-    "S_xy",
-)
+    "pi.b", "pi", "wattTheta", "pi.net", "pi.wPop2", "pi.wPop1",
+    "wattTheta.Pop2", "wattTheta.Pop1", "S_x", "S_y", "S_xy",
+)  # fmt: skip
 STEPS = 16
 """Log-likelihoods are bytes: so many steps for each unit below a pair's best bin."""
 
-Values = Mapping[str, NDArray]
+Values = Mapping[str, Any]
 """Each statistic as [row, sample]."""
 
 
@@ -63,24 +56,25 @@ def time_at(edges: NDArray, position: NDArray) -> NDArray:
     return np.interp(position, np.linspace(0, 1, len(edges)), edges)
 
 
-def pair_inputs(model: Codivergence, values: Values) -> NDArray[np.float16]:
-    """[row, pair, locus, input], with the statistics as counts of sites; 0 for missing loci."""
+def pair_inputs(model: Codivergence, values: Values) -> Float[Array, "rows pairs loci inputs"]:
+    """Each locus's design, and its statistics as counts of sites; 0 for missing loci."""
     samples = model.ordered_samples
+    constants = [[*one.sizes, one.sites, one.ploidy, one.rate, one.kappa] for one in samples]
+    scales = np.log(np.array(constants, float))
+    design = np.hstack([np.ones((len(samples), 1)), scales - scales.mean(axis=0)])
+    by_pair = [[at for at, one in enumerate(samples) if one.pair == pair] for pair in model.pairs]
+    places = np.array(list(itertools.zip_longest(*by_pair, fillvalue=len(samples)))).T
     sites = np.array([sample.sites for sample in samples], np.float32)
-    counts = np.nan_to_num(np.stack([values[name] for name in READ], axis=-1)) * sites[:, None]
-    scales = np.array(
-        [[*one.sizes, one.sites, one.ploidy, one.rate, one.kappa] for one in samples], float
-    )
-    design = np.hstack([np.ones((len(samples), 1)), np.log(scales)])
-    design[:, 1:] -= design[:, 1:].mean(axis=0)
-    pair = [model.pairs.index(sample.pair) for sample in samples]
-    place = [pair[:at].count(each) for at, each in enumerate(pair)]
-    inputs = np.zeros(
-        (len(counts), len(model.pairs), max(place) + 1, design.shape[1] + len(READ)), np.float16
-    )
-    inputs[:, pair, place, : design.shape[1]] = design
-    inputs[:, pair, place, design.shape[1] :] = np.arcsinh(2 * counts)
-    return inputs
+    return _arrange([values[name] for name in READ], sites, design.astype(np.float16), places)
+
+
+@jax.jit
+def _arrange(values: list[Array], sites: Array, design: Array, places: Array) -> Array:
+    def one(row: Array) -> Array:
+        counts = jnp.arcsinh(2 * jnp.nan_to_num(row) * sites[:, None]).astype(jnp.float16)
+        return jnp.hstack([design, counts]).at[places].get(mode="fill", fill_value=0)
+
+    return jax.vmap(one)(jnp.stack(values, axis=-1))
 
 
 class PairNetwork(eqx.Module):
@@ -90,8 +84,8 @@ class PairNetwork(eqx.Module):
     locus: eqx.nn.MLP
     head: eqx.nn.MLP
 
-    def __init__(self, sample: NDArray, key: PRNGKeyArray) -> None:
-        first, second = jax.random.split(key)
+    def __init__(self, examples: Array, key: PRNGKeyArray) -> None:
+        (first, second), sample = jax.random.split(key), np.asarray(examples)
         self.standardise = Standardise(sample[sample[..., 0] > 0])
         self.locus = eqx.nn.MLP(sample.shape[-1], 96, 96, 1, jax.nn.silu, jax.nn.silu, key=first)
         self.head = eqx.nn.MLP(96, BINS, 96, 1, jax.nn.silu, key=second)
@@ -107,7 +101,7 @@ class Likelihood:
     edges: NDArray[np.float64]
     network: PairNetwork
 
-    def __call__(self, values: Values) -> NDArray[np.uint8]:
+    def __call__(self, values: Values) -> Array:
         """[row, pair, bin]: how far each bin is below the pair's best, in `STEPS`."""
         inputs = pair_inputs(self.model, values)
         scores = training.predict(_AsBytes(self.network), inputs.reshape(-1, *inputs.shape[2:]))
@@ -119,7 +113,7 @@ class Likelihood:
     ) -> "Likelihood":
         model, edges = simulator.model, grid(simulator.model)
 
-        def examples(keys: PRNGKeyArray) -> tuple[NDArray, NDArray]:
+        def examples(keys: PRNGKeyArray) -> tuple[Array, NDArray]:
             position = np.asarray(positions(keys, len(model.pairs)))
             values = simulator.simulate_pairs(keys, time_at(edges, position))
             return pair_inputs(model, values), (BINS * position).astype(np.int32)

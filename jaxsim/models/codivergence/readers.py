@@ -1,12 +1,14 @@
 """Simulators of taxon pairs whose rows come with features for `PoolingEncoder`."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import NDArray
 
 from jaxsim.abc import runs
@@ -21,7 +23,7 @@ from jaxsim.models.codivergence.likelihood import (
     time_at,
 )
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator
-from jaxsim.rows import join
+from jaxsim.rows import join, take
 
 _NEIGHBOURS = 32
 """A pair is drawn from about this many simulations of the bank around its time."""
@@ -44,17 +46,35 @@ class Bank:
         cls, simulator: CodivergenceSimulator, likelihood: Likelihood, rows: int, seed: int
     ) -> "Bank":
         root, size = runs.root_key(seed, runs.Purpose.BANK), simulator.batch_size
+        rows += -rows % 4096
 
         def batch(start: int) -> Values:
-            position = (start + np.arange(size) + 0.5) / (rows + -rows % size)
-            times = time_at(likelihood.edges, position)[:, None]
-            return simulator.simulate_pairs(runs.row_keys(root, start, size), times)
+            times = time_at(likelihood.edges, (start + np.arange(size) + 0.5) / rows)[:, None]
+            values = simulator.simulate_pairs(runs.row_keys(root, start, size), times)
+            return take(values, slice(rows - start))
 
         return cls(likelihood, join(list(runs.in_parallel(batch, range(0, rows, size)))))
 
     @functools.cached_property
-    def features(self) -> NDArray[np.uint8]:
+    def features(self) -> Array:
         return self.likelihood(self.values)
+
+    def draw(self, keys: PRNGKeyArray, tau: Array, names: Sequence[str]) -> tuple[Values, Array]:
+        """For each key, the statistics and features of simulations near these times."""
+        model, values = self.likelihood.model, {name: self.values[name] for name in names}
+        pairs = np.array([model.pairs.index(sample.pair) for sample in model.ordered_samples])
+        return _neighbours(keys, tau, self.likelihood.edges, pairs, values, self.features)
+
+
+@jax.jit
+def _neighbours(
+    keys: PRNGKeyArray, tau: Array, edges: Array, pairs: Array, values: Values, features: Array
+) -> tuple[Values, Array]:
+    place = len(features) * jnp.interp(tau, edges, jnp.linspace(0, 1, len(edges)))
+    place += _NEIGHBOURS * (positions(keys, tau.shape[1]) - 0.5)
+    row = jnp.minimum(jnp.abs(place), len(features) - 1).astype(int)
+    drawn = {name: jnp.take_along_axis(each, row[:, pairs], 0) for name, each in values.items()}
+    return drawn, features[row, jnp.arange(tau.shape[1])[None, :]]
 
 
 class PairReader:
@@ -102,7 +122,7 @@ class PairReader:
             for each in self.inner.parameters
         ]
 
-    def features(self, values: Values) -> NDArray:
+    def features(self, values: Values) -> Array:
         return self.likelihood(values) if self.likelihood else pair_inputs(self.inner.model, values)
 
     def simulate(self, keys: PRNGKeyArray) -> Columns:
@@ -112,25 +132,14 @@ class PairReader:
             else self._convert(self.inner.simulate(keys))
         )
 
-    def simulate_features(self, keys: PRNGKeyArray) -> tuple[Columns, NDArray]:
+    def simulate_features(self, keys: PRNGKeyArray) -> tuple[Columns, Array]:
         psi, tau = self.inner.draw_pulses(keys)
         if self.bank:
-            values, features = self._from_bank(self.bank, keys, tau)
+            values, features = self.bank.draw(keys, tau, self.inner.names)
         else:
             values = self._reading.simulate_pairs(keys, tau)
             features = self.features(values)
         return self._convert(self.inner.columns(psi, tau, values)), features
-
-    def _from_bank(self, bank: Bank, keys: PRNGKeyArray, tau: NDArray) -> tuple[Values, NDArray]:
-        model, edges, rows = self.inner.model, bank.likelihood.edges, len(bank.features)
-        place = rows * np.interp(tau, edges, np.linspace(0, 1, len(edges)))
-        place += _NEIGHBOURS * (np.asarray(positions(keys, tau.shape[1])) - 0.5)
-        row = np.minimum(np.abs(place), rows - 1).astype(int)
-        of_sample = row[:, [model.pairs.index(sample.pair) for sample in model.ordered_samples]]
-        values = {
-            name: np.take_along_axis(bank.values[name], of_sample, 0) for name in self.inner.names
-        }
-        return values, bank.features[row, np.arange(tau.shape[1])]
 
     def _convert(self, columns: Mapping[str, NDArray]) -> Columns:
         return {

@@ -1,17 +1,16 @@
 """Simulating one sample, that is one pair at one locus, for a batch of keys."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Array
-from numpy.typing import NDArray
 
 from jaxsim.errors import InputError
+from jaxsim.hardware import lanes_for
 from jaxsim.kernels import ancestry, bitsets, demography, loci, polymorphism, random
-from jaxsim.models.capacity import bucket, lanes_for, until_all_fit
+from jaxsim.models.capacity import bucket
 from jaxsim.models.codivergence.model import Codivergence, Sample
 from jaxsim.models.codivergence.statistics import evaluate, needs_distances, room_for
 from jaxsim.models.priors import bounds, mean
@@ -96,35 +95,32 @@ class SampleSimulator:
         self.layout = loci.Layout(tips, group, needs_distances(names), occurs("migration"), graph)
         self.cost = _cost(model, sample, sample.sites, self.layout)
 
-    def start(
-        self, stream: random.Stream, tau: NDArray[np.float32]
-    ) -> Callable[[], NDArray[np.float32]]:
-        """Set the kernels going. The result waits for them and gives [statistic, row]."""
-        first = self._run(self.layout, stream, tau)
+    def start(self, stream: random.Stream, tau: Array) -> tuple[Array, Array]:
+        """Set the kernels going. They give [row, statistic], and which rows outgrew them."""
+        return self._run(self.layout, (stream, tau))
 
-        def finish() -> NDArray[np.float32]:
-            values, overflowed = map(np.asarray, first)
-            if not overflowed.any():
-                return values
-            rows = np.flatnonzero(overflowed)
-            values = values.copy()
-            inputs = take((stream, tau), rows)
-            values[:, rows] = until_all_fit(
-                self._redo, inputs, self._grow(self.layout), lambda layout, _: self._grow(layout)
-            ).T
-            return values
+    def finish(self, stream: random.Stream, tau: Array, started: tuple[Array, Array]) -> Array:
+        """The values of `start`, with those rows redone, from the same streams, in more room."""
+        pending, layout = np.flatnonzero(np.asarray(started[1])), self.layout
+        if not pending.size:
+            return started[0]
+        values, inputs = np.array(started[0]), jax.device_get((stream, tau))
+        while pending.size:
+            layout = self._grow(layout)
+            values[pending], overflowed = in_chunks(
+                partial(self._redo, layout), take(inputs, pending), FEWEST_LANES
+            )
+            pending = pending[overflowed]
+        return jax.device_put(values)
 
-        return finish
-
-    def _run(self, layout: loci.Layout, stream: random.Stream, tau: Any) -> tuple[Array, Array]:
-        summary, overflowed = _locus(
-            *draw_history(stream, tau, self.priors, self.placement), self.locus, layout
-        )
+    def _run(self, layout: loci.Layout, inputs: tuple) -> tuple[Array, Array]:
+        drawn = draw_history(*inputs, self.priors, self.placement)
+        summary, overflowed = _locus(*drawn, self.locus, layout)
         return evaluate(summary, self.design, self.names), overflowed
 
     def _redo(self, layout: loci.Layout, inputs: tuple) -> tuple:
-        run = partial(self._run, layout)
-        return in_chunks(lambda chunk: [part.T for part in run(*chunk)], inputs, FEWEST_LANES)
+        """On the host, where any number of rows can be joined with no compile."""
+        return jax.device_get(self._run(layout, inputs))
 
     def _grow(self, layout: loci.Layout) -> loci.Layout:
         if layout.graph is None:

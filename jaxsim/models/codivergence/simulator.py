@@ -6,26 +6,39 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import ArrayLike, NDArray
 
 from jaxsim.abc.protocol import IMPORTANCE, Parameter
 from jaxsim.errors import InputError
+from jaxsim.hardware import roominess
 from jaxsim.kernels import demography, distributions, pulses, random
-from jaxsim.models.capacity import roominess
 from jaxsim.models.codivergence.model import Codivergence
 from jaxsim.models.codivergence.partitions import psi_prior, pulse_prior
 from jaxsim.models.codivergence.sampling import FEWEST_LANES, SampleSimulator, on_device
 from jaxsim.models.codivergence.statistics import choose, numbered
 from jaxsim.models.priors import bounds, distribution
+from jaxsim.rows import in_chunks
 
 _RARE = 0.02
 
 
 @partial(jax.jit, static_argnames="pairs")
-def _pulses(stream: random.Stream, prior: pulses.PulsePrior, pairs: int) -> tuple[Array, Array]:
-    return pulses.draw(random.branch(stream, 0), prior, pairs)
+def _pulses(keys: PRNGKeyArray, prior: pulses.PulsePrior, pairs: int) -> tuple[Array, Array]:
+    count, times = pulses.draw(random.branch(random.from_key(keys), 0), prior, pairs)
+    return count, times.T
+
+
+@jax.jit
+def _by_pair(keys: PRNGKeyArray, tau: Array) -> tuple[random.Stream, tuple[Array, ...]]:
+    return random.from_key(keys), jnp.unstack(tau, axis=1)
+
+
+@jax.jit
+def _by_statistic(samples: list[Array]) -> tuple[Array, ...]:
+    return jnp.unstack(jnp.stack(samples, axis=1), axis=2)
 
 
 class CodivergenceSimulator:
@@ -47,7 +60,7 @@ class CodivergenceSimulator:
         enrich: bool = False,
         batch_size: int | None = None,
     ) -> None:
-        batch_size = batch_size or 4096 * min(roominess(), 32)
+        batch_size = batch_size or 4096 * roominess()
         if batch_size < FEWEST_LANES or batch_size.bit_count() != 1:
             raise InputError(
                 f"batch_size: use a power of two from {FEWEST_LANES} up, not {batch_size}."
@@ -114,58 +127,50 @@ class CodivergenceSimulator:
         psi, tau = self.draw_pulses(keys)
         return self.columns(psi, tau, self.simulate_pairs(keys, tau))
 
-    def columns(
-        self, psi: NDArray, tau: NDArray, values: Mapping[str, NDArray]
-    ) -> dict[str, NDArray]:
-        """The table's columns from the results of `draw_pulses` and `simulate_pairs`."""
-        statistics = (column for name in self.names for column in values[name].T)
+    def columns(self, psi: Array, tau: Array, values: Mapping[str, Array]) -> dict[str, NDArray]:
+        """The table's columns, on the host, from the results of `draw_pulses` and `simulate_pairs`."""
+        counts, times, tables = jax.device_get(
+            (psi, tau.T, [values[name].T for name in self.names])
+        )
+        statistics = (column for table in tables for column in table)
         return {
-            "psi": psi,
-            **dispersion(tau),
-            **dict(zip(self._times, tau.T, strict=True)),
+            "psi": counts,
+            **dispersion(times.T),
+            **dict(zip(self._times, times, strict=True)),
             **dict(zip(self.statistics, statistics, strict=True)),
-            **({IMPORTANCE: self._importance[psi - 1]} if self.enriched else {}),
+            **({IMPORTANCE: self._importance[counts - 1]} if self.enriched else {}),
         }
 
-    def draw_pulses(self, keys: PRNGKeyArray) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    def draw_pulses(self, keys: PRNGKeyArray) -> tuple[Array, Array]:
         """Ψ for each key, and τ as [key, pair]."""
         if (fixed := self.model.fixed_times) is not None:
-            return np.full(len(keys), len(set(fixed)), np.int32), np.tile(
-                np.float32(fixed), (len(keys), 1)
-            )
-        parts = [
-            _pulses(stream, self._pulse_prior, len(self._times))
-            for stream in self._batches(_streams(keys))
-        ]
-        psi, tau = (
-            np.concatenate(part, axis=-1)[..., : len(keys)] for part in zip(*parts, strict=True)
-        )
-        return psi, tau.T
+            counts = np.full(len(keys), len(set(fixed)), np.int32)
+            return jax.device_put((counts, np.tile(np.float32(fixed), (len(keys), 1))))
+        draw = partial(_pulses, prior=self._pulse_prior, pairs=len(self._times))
+        return in_chunks(draw, keys, self._size(keys))
 
-    def simulate_pairs(self, keys: PRNGKeyArray, tau: ArrayLike) -> dict[str, NDArray[np.float32]]:
+    def simulate_pairs(self, keys: PRNGKeyArray, tau: ArrayLike) -> dict[str, Array]:
         """Each statistic as [key, sample], given τ that broadcasts to [key, pair].
 
         The samples are the model's `ordered_samples`. All else is drawn from its prior.
         """
-        times = np.broadcast_to(np.asarray(tau, np.float32), (len(keys), len(self._times))).T
-        if not (np.isfinite(times) & (times >= 0)).all():
-            raise InputError("tau: every time must be finite and at least 0.")
-        parts = []
-        for stream, batch in self._batches((_streams(keys), times)):
-            stream = jax.device_put(stream)
-            running = [sample.start(stream, batch[sample.pair]) for sample in self.samples]
-            parts.append(np.stack([finish() for finish in running], axis=1))
-        values = np.concatenate(parts, axis=-1)[..., : len(keys)]
-        return {name: table.T for name, table in zip(self.names, values, strict=True)}
 
-    def _batches(self, arrays: Any) -> Iterable[Any]:
-        """Whole batches along the last axis; the final one is filled up from the start."""
-        rows = jax.tree.leaves(arrays)[0].shape[-1]
-        # A GPU that has run out of memory is given fewer keys, and must not be padded back up.
-        size = min(self.batch_size, max(1 << (rows - 1).bit_length(), 4096))
-        for start in range(0, rows, size):
-            index = np.arange(start, start + size) % rows
-            yield jax.tree.map(partial(np.take, indices=index, axis=-1), arrays)
+        def run(inputs: tuple[PRNGKeyArray, Array]) -> tuple[Array, ...]:
+            stream, times = _by_pair(*inputs)
+            started = [one.start(stream, times[one.pair]) for one in self.samples]
+            return _by_statistic(
+                [
+                    one.finish(stream, times[one.pair], first)
+                    for one, first in zip(self.samples, started, strict=True)
+                ]
+            )
+
+        times = jnp.broadcast_to(jnp.asarray(tau, jnp.float32), (len(keys), len(self._times)))
+        return dict(zip(self.names, in_chunks(run, (keys, times), self._size(keys)), strict=True))
+
+    def _size(self, keys: PRNGKeyArray) -> int:
+        """A GPU that has run out of memory is given fewer keys, and must not be padded back up."""
+        return min(self.batch_size, max(1 << (len(keys) - 1).bit_length(), 4096))
 
 
 def dispersion(tau: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
@@ -182,10 +187,6 @@ def dispersion(tau: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
         "var_tau": variance,
     }
     return {name: values.astype(np.float32) for name, values in columns.items()}
-
-
-def _streams(keys: PRNGKeyArray) -> random.Stream:
-    return jax.device_get(random.from_key(keys))
 
 
 def _demography(model: Codivergence) -> demography.Demography:

@@ -73,4 +73,4 @@ def _of_alignment(bases: Bases, sizes: tuple[int, int], names: tuple[str, ...]) 
         low, high = planes[:, :, start : start + diversity.BLOCK]
         tally = _add(tally, (tuple(low), tuple(high)), sizes)
     design = polymorphism.Design.of(sizes, bases.shape[1])
-    return np.asarray(evaluate(_summarise(tally, sizes), design, names))[:, 0]
+    return np.asarray(evaluate(_summarise(tally, sizes), design, names))[0]

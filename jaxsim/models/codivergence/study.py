@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -135,9 +136,8 @@ class CodivergenceStudy(Study):
         if isinstance(data, Observation):
             return super().features(data)
         values = np.reshape(list(observed_statistics(data, READ).values()), (len(READ), 1, -1))
-        return PairReader(self._first, self._likelihood).features(
-            dict(zip(READ, values, strict=True))
-        )
+        reader = PairReader(self._first, self._likelihood)
+        return np.asarray(reader.features(dict(zip(READ, values, strict=True))))
 
     def is_statistic(self, name: str) -> bool:
         return name.rpartition(".")[0] in self.tabulated
@@ -195,9 +195,8 @@ class CodivergenceStudy(Study):
         self.resamples = self._bank is not None
 
     def pack(self) -> dict[str, NDArray]:
-        bank = (
-            {f"bank.{name}": each for name, each in self._bank.values.items()} if self._bank else {}
-        )
+        values = jax.device_get(self._bank.values) if self._bank else {}
+        bank = {f"bank.{name}": each for name, each in values.items()}
         return (self._likelihood.pack() if self._likelihood else {}) | bank
 
     def restore(self, arrays: Mapping[str, NDArray]) -> None:
@@ -207,9 +206,8 @@ class CodivergenceStudy(Study):
         if problem := _out_of_range(self.model, self._likelihood.edges):
             raise InputError(f"{problem} Train new summaries for this prior.")
         values = {name[5:]: each for name, each in arrays.items() if name.startswith("bank.")}
-        self._bank = (
-            Bank(self._likelihood, values) if set(values) >= set(self._first.names) else None
-        )
+        if set(values) >= set(self._first.names):
+            self._bank = Bank(self._likelihood, jax.device_put(values))
         self._use_likelihood()
 
     def conclude(

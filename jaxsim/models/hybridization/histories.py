@@ -73,10 +73,11 @@ def search(
     given, one with fewer is drawn again with new parameters, as conditioning on the data demands.
 
     Args:
-        fixed: values that replace drawn ones, where they are not NaN.
+        fixed: values that replace drawn ones, where they are not NaN; one row may serve all.
         rules: None if the network is given.
     """
     rows, roots = len(keys), random.from_key(keys)
+    fixed = jnp.broadcast_to(fixed, (rows, fixed.shape[1]))
 
     def try_prior(row: Array, attempt: Array) -> tuple[Draw, Array]:
         streams = random.branch(lanes.take(roots, row), attempt)

@@ -64,10 +64,9 @@ class SpeciesNetwork:
             lambda x: np.tile(np.pad(x, (0, -count % 32)), (rows, 1)), self.events
         )
         events.share[: len(weights), places] = crossing
-        joins = _forced(events, count, self.depth, np.array(list(self.taxa)))
-        return weights[weights > 0], Linkage.from_joins(
-            *take(joins, np.s_[:, np.flatnonzero(weights)])
-        )
+        joins = jax.device_get(_forced(events, count, self.depth, np.array(list(self.taxa))))
+        possible = np.flatnonzero(weights)
+        return weights[possible], Linkage.from_joins(*(each[:, possible] for each in joins))
 
 
 @jax.jit
@@ -141,8 +140,8 @@ class Sampler:
     def _plan(
         self, keys: PRNGKeyArray, start: int, lineage_trees: bool
     ) -> Iterator[functools.partial[list[Piece]]]:
-        fixed = {"coalesce": np.zeros(len(keys))} if lineage_trees else None
-        draw = self.source.draw(keys, fixed).results
+        fixed = {"coalesce": np.zeros(1)} if lineage_trees else None
+        draw = jax.device_get(self.source.draw(keys, fixed).results)
         trees = self.source.column(draw, "trees")[: self.count - start].astype(int)
         laps = (
             (row, lap, min(total - lap * _LAP, _LAP))

@@ -11,8 +11,9 @@ from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import NDArray
 
 from jaxsim.abc.protocol import Parameter
+from jaxsim.hardware import roominess
 from jaxsim.kernels import bitsets, lanes, splits
-from jaxsim.models.capacity import in_groups, roominess
+from jaxsim.models.capacity import by_need
 from jaxsim.models.hybridization import histories, statistics
 from jaxsim.models.hybridization.data import Design, GeneTreeSet
 from jaxsim.models.hybridization.encoder import SplitEncoder
@@ -134,16 +135,14 @@ class HybridizationSimulator:
             truth, counted = _count(
                 source.recipe, layout, draw, rows, source.plan(need, len(rows)), detail
             )
-            return truth, *statistics.finish(
+            return truth, *statistics.compare(
                 counted, rows, layout, self.thresholds, size, self._fewest_splits
             )
 
-        truth, values, features = in_groups(
-            run, source.needs(draw), np.ones(len(draw.values), bool)
-        )
-        columns = {name: truth[name] for name in histories.TRUTH} | {
-            name: values[name] for name in self.statistics
-        }
+        truth, raw, features = by_need(run, source.needs(draw), np.ones(len(draw.values), bool))
+        truth, values = jax.device_get(truth), statistics.named(raw, self.thresholds)
+        columns = {name: truth[name] for name in histories.TRUTH}
+        columns |= {name: values[name] for name in self.statistics}
         return columns | source.columns(draw), features
 
 

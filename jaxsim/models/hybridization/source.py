@@ -9,9 +9,10 @@ from jaxtyping import PRNGKeyArray
 from numpy.typing import NDArray
 
 from jaxsim.errors import InputError
+from jaxsim.hardware import lanes_for
 from jaxsim.kernels import lanes, networks
 from jaxsim.kernels.networks import Rules
-from jaxsim.models.capacity import ladder, lanes_for
+from jaxsim.models.capacity import ladder
 from jaxsim.models.hybridization import histories
 from jaxsim.models.hybridization.data import Design
 from jaxsim.models.hybridization.histories import Draw, Plan
@@ -70,9 +71,15 @@ class Source:
         self._steps = sorted({min(smallest.taxa << step, self.taxa) for step in range(10)})
 
     def draw(self, keys: PRNGKeyArray, fixed: Mapping[str, NDArray] | None = None) -> lanes.Search:
-        """`fixed` gives, for each key, values that replace those drawn for the named settings."""
-        replaced = np.full((len(keys), len(self._settings)), np.nan, np.float32)
-        for name, values in (fixed or {}).items():
+        """The draws, on the device.
+
+        Args:
+            fixed: values that replace those drawn for the named settings: one, or one for each key.
+        """
+        fixed = fixed or {}
+        shape = max(map(len, fixed.values()), default=1), len(self._settings)
+        replaced = np.full(shape, np.nan, np.float32)
+        for name, values in fixed.items():
             replaced[:, self._place(name)] = values
         wanted = self.design.taxa if self.design else None
         # Only the matrix of distances makes spare room for taxa costly here.
@@ -80,12 +87,13 @@ class Source:
             found = histories.search(
                 self.recipe, keys, replaced, rules=self._rules(taxa, 1), taxa=wanted
             )
-            found = jax.device_get(found)
-            if not np.any(found.results.status == networks.OUT_OF_TAXA):
-                return self._checked(found)
+            outcome = _outcome(found)
+            if not np.any(outcome.results.status == networks.OUT_OF_TAXA):
+                self._check(outcome)
+                return found
         raise InputError(f"A network passed {MOST_TAXA} taxa. Lower 'halt taxa' or 'halt time'.")
 
-    def _checked(self, found: lanes.Search) -> lanes.Search:
+    def _check(self, found: lanes.Search) -> None:
         draw = found.results
         if not np.all(draw.has_minimum[found.found]):
             share = draw.has_minimum.sum() / draw.network_tries.sum()
@@ -105,11 +113,10 @@ class Source:
             raise InputError(
                 f"A network passed {MOST_EVENTS:,} events. Lower 'halt reticulations'."
             )
-        return found
 
     def share_with_enough_taxa(self, rows: int) -> float:
         """The share of the prior's networks that reach the design's number of taxa."""
-        found = self.draw(jax.random.split(jax.random.key(0), rows))
+        found = _outcome(self.draw(jax.random.split(jax.random.key(0), rows)))
         if (share := float(rows / found.tries.sum())) < LEAST_SHARE:
             raise self._too_few(found)
         return share
@@ -137,7 +144,7 @@ class Source:
             return np.tile([self.taxa, 0], (len(draw.values), 1))
         taxa = ladder(np.asarray(draw.taxa), self._steps)
         usual = self._smallest.events or -(-(2 * taxa + 16) // 32) * 32
-        doublings = np.ceil(np.log2(np.maximum(draw.events / usual, 1))).astype(int)
+        doublings = np.ceil(np.log2(np.maximum(np.asarray(draw.events) / usual, 1))).astype(int)
         extra = min(highest(self.model.halt_reticulations), MOST_EVENTS) * self.model.introgresses
         return np.stack([taxa, np.minimum(usual << doublings, taxa - 1 + int(extra))], axis=1)
 
@@ -165,3 +172,8 @@ class Source:
 
     def columns(self, draw: Draw) -> dict[str, NDArray]:
         return {name: self.column(draw, name) for name in self.drawn}
+
+
+def _outcome(found: lanes.Search) -> lanes.Search:
+    """The sizes and statuses of a search, on the host."""
+    return jax.device_get(found._replace(results=found.results._replace(values=None, stream=None)))

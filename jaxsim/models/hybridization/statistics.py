@@ -16,6 +16,7 @@ from jaxtyping import Array, Float16, Int32, UInt8
 from numpy.typing import NDArray
 
 from jaxsim.errors import InputError
+from jaxsim.hardware import lanes_for
 from jaxsim.kernels import (
     bitsets,
     features,
@@ -28,7 +29,7 @@ from jaxsim.kernels import (
     topologies,
 )
 from jaxsim.kernels.bitsets import Sets
-from jaxsim.models.capacity import in_groups, ladder, lanes_for
+from jaxsim.models.capacity import by_need, ladder
 from jaxsim.models.hybridization.data import Design, GeneTreeSet, pack
 
 MOST_TIPS = 1000
@@ -213,7 +214,8 @@ def _compare(
             "unresolved": row.unresolved,
         }
         described = _describe(row, values, layout, graph_size) if row.detail else None
-        return values | {"TC": against_one.sum(), "TCA": against_all.sum()}, described
+        values |= {"TC": against_one.sum(), "TCA": against_all.sum(), "tips": row.tips}
+        return values, described
 
     counted = counted._replace(tally=jax.tree.map(fit, counted.tally))
     if width == 1:  # Unbatched, the loops over blocks of splits slice where they would gather.
@@ -240,28 +242,36 @@ def graph_size(tips: int) -> int:
     return min(2 ** (tips - 1) - tips - 1, 24 if tips <= 12 else 32) if tips >= 4 else 1
 
 
-def finish(
+def compare(
     counted: Counted,
     chosen: NDArray[np.bool_],
     layout: Layout,
     thresholds: Thresholds,
     graph_size: int,
     fewest_splits: int = 32,
-) -> tuple[dict[str, NDArray], Features | None]:
-    """The second stage: the named statistics of the chosen rows, and features if asked for."""
+) -> tuple[dict[str, Array], Features | None]:
+    """The second stage for the chosen rows: what `named` takes, and features if asked for."""
 
     def run(capacity: int, rows: NDArray[np.bool_]) -> tuple:
-        width = min(lanes_for(len(rows), 2**18 // capacity**2), 1024)
+        width = min(lanes_for(len(rows), 2**18 // capacity**2), max(2**27 // capacity**2, 1))
         settings = {"thresholds": thresholds, "graph_size": graph_size, "width": width}
         return _compare(counted, rows, layout, capacity=capacity, **settings)
 
     steps = [fewest_splits, 64, *(256 * 4**step for step in range(8))]
-    values, described = in_groups(run, ladder(np.asarray(counted.distinct), steps), chosen)
-    values = {k: sums.assemble(v).astype(float) if v.ndim > 1 else v for k, v in values.items()}
+    return by_need(run, ladder(np.asarray(counted.distinct), steps), chosen)
+
+
+def named(raw: dict[str, Array], thresholds: Thresholds) -> dict[str, NDArray]:
+    """The statistics as columns on the host, where wide sums can be joined."""
+    values = {
+        name: sums.assemble(column).astype(float) if column.ndim > 1 else column
+        for name, column in jax.device_get(raw).items()
+    }
     values |= {"SI": values["SI-0"], "TE": values["TE"] * topologies.ENTROPY_UNIT}
-    defined = np.asarray(counted.tips) >= 4
-    names = [*thresholds.names, "unresolved"]
-    return {name: np.where(defined, values[name], np.nan) for name in names}, described
+    defined = values["tips"] >= 4
+    return {
+        name: np.where(defined, values[name], np.nan) for name in (*thresholds.names, "unresolved")
+    }
 
 
 def count_observed(data: GeneTreeSet, exact_quartets: int, detail: bool) -> tuple[Counted, Layout]:
@@ -279,4 +289,7 @@ def observe(
 ) -> tuple[dict[str, NDArray], Features | None]:
     """The statistics of observed trees, and their features if `detail`, as a table of one row."""
     counted, layout = count_observed(data, exact_quartets, detail)
-    return finish(counted, np.ones(1, bool), layout, thresholds, graph_size(len(data.names)))
+    raw, described = compare(
+        counted, np.ones(1, bool), layout, thresholds, graph_size(len(data.names))
+    )
+    return named(raw, thresholds), jax.device_get(described)
