@@ -16,8 +16,9 @@ from designs import EXAMPLE_2, WASPS
 from speed import table
 
 from jaxsim.kernels import gene_trees, networks, quartets, random, splits, topologies
-from jaxsim.models.codivergence import CodivergenceSimulator
-from jaxsim.models.hybridization import histories, statistics
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator
+from jaxsim.models.hybridization import histories
+from jaxsim.models.hybridization.layout import make_layout
 from jaxsim.models.hybridization.simulator import HybridizationSimulator
 
 ROWS, TIPS, LOCI = 32, 20, 150
@@ -35,7 +36,7 @@ def timed(function, *arguments):
 def tree_kernels():
     """Each kernel of example2-C30, with its seconds and operations for one row."""
     simulator = HybridizationSimulator(EXAMPLE_2["example2-C30"])
-    source, layout = simulator.source, statistics.make_layout(simulator.design_at(TIPS), TIPS)
+    source, layout = simulator.source, make_layout(simulator.design_at(TIPS), TIPS)
     draw = source.draw(jax.random.split(jax.random.key(0), ROWS)).results
     plan, events, words = source.plan([TIPS, 64], ROWS), draw.events.mean(), -(-LOCI // 32)
     pairs, fours, slots = math.comb(TIPS, 2), math.comb(TIPS, 4), TIPS - 1

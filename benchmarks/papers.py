@@ -145,7 +145,10 @@ def two_stage(study, table, tests):
         draws |= adjustment.plain(
             parameters[1:], draws, offsets, adjustment.epanechnikov(np.linalg.norm(offsets, axis=1))
         )
-        marginals = [Marginal.unweighted(each, draws[each.name]) for each in parameters]
+        count = len(draws[parameters[0].name])
+        marginals = [
+            Marginal(each, draws[each.name], np.full(count, 1 / count)) for each in parameters
+        ]
         estimates.append([[each.mode, each.mean] for each in marginals])
     truth = matrix(tests, ["psi", "omega"])[:, :, None]
     errors = np.sqrt(np.mean((np.array(estimates) - truth) ** 2, axis=0)).round(4)

@@ -107,7 +107,7 @@ def msprime_rate(model, seconds):
     import numpy as np
     from oracles import simulate_pairs
 
-    from jaxsim.models.codivergence import CodivergenceSimulator
+    from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 
     _, times = CodivergenceSimulator(model).draw_pulses(jax.random.split(jax.random.key(0), 4096))
     rng, start, rows, step = (

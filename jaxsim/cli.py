@@ -150,7 +150,7 @@ def stats(
     dialect: Dialect = None,
 ) -> None:
     """Print the statistics of gene trees or of taxon pairs."""
-    from jaxsim.report import text
+    from jaxsim.report import terminal
 
     if bool(consensus) + splits + quartets > 1:
         raise InputError("Give only one of --consensus, --splits and --quartets.")
@@ -172,7 +172,7 @@ def stats(
     if as_json:
         _print_json(found)
     else:
-        print(text.describe_statistics(found))
+        print(terminal.describe_statistics(found))
 
 
 @app.command()
@@ -252,13 +252,10 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Learn summary statistics for a table's design."""
-    from jaxsim.report import text
+    from jaxsim.report import terminal
 
-    print(
-        text.describe_training(
-            jaxsim.train(table, output, budget=budget or "thorough", seed=seed, overwrite=overwrite)
-        )
-    )
+    found = jaxsim.train(table, output, budget=budget or "thorough", seed=seed, overwrite=overwrite)
+    print(terminal.describe_training(found))
 
 
 @app.command()

@@ -11,15 +11,27 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from jaxsim.abc import runs
 from jaxsim.abc.archive import Summaries
 from jaxsim.abc.checks import Fit
 from jaxsim.abc.posterior import Evidence, Marginal, Posterior
 from jaxsim.abc.table import Table
 from jaxsim.abc.training import Curve
 from jaxsim.abc.validation import Recovery
-from jaxsim.files import atomically
+from jaxsim.files import atomically, claim
 from jaxsim.formats.text_table import delimited
-from jaxsim.report import text
+from jaxsim.report import terminal, text
+
+
+def claim_report(folder: Path, overwrite: bool, *more: str) -> None:
+    """Make sure, before a long run, that `save` may write here, and `more` files beside."""
+    for name in ("result.json", "report.html", *more):
+        claim(folder / name, overwrite)
+    for path in sorted((folder / "figures").glob("*.pdf")):
+        from jaxsim.report import figures
+
+        if hasattr(figures, path.stem.split("-")[0]):
+            claim(path, overwrite)
 
 
 @dataclass(frozen=True)
@@ -47,22 +59,8 @@ class Run:
     residual_sd: Mapping[str, float] | None
 
     def to_json(self) -> dict[str, Any]:
-        simple = (
-            "model",
-            "seed",
-            "simulations",
-            "training",
-            "summaries",
-            "adjustment",
-            "device",
-            "versions",
-            "config",
-        )
-        found = {name: getattr(self, name) for name in simple}
-        return found | {
-            "loss_curve": self.curve and vars(self.curve),
-            "residual_sd": self.residual_sd,
-        }
+        found = {name: each for name, each in vars(self).items() if name not in ("prior", "curve")}
+        return found | {"loss_curve": self.curve and vars(self.curve)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +93,7 @@ class Result:
         return self.posterior[name]
 
     def __repr__(self) -> str:
-        return text.describe_result(self)
+        return terminal.describe_result(self)
 
     def _repr_html_(self) -> str:
         from jaxsim.report import page
@@ -142,7 +140,7 @@ class Result:
         """The draws, resampled to equal weights, as one chain. Needs ArviZ."""
         import arviz
 
-        rng, chain = np.random.default_rng(self.run.seed % 2**64), {}
+        rng, chain = runs.generator(self.run.seed), {}
         places = rng.random(draws)
         for name, each in self.posterior.marginals.items():
             chain[name] = each.values[np.searchsorted(np.cumsum(each.weights)[:-1], places)][None]
@@ -177,7 +175,7 @@ class Validation:
         return self.recovery[name]
 
     def __repr__(self) -> str:
-        return text.describe_validation(self)
+        return terminal.describe_validation(self)
 
     def _repr_html_(self) -> str:
         from jaxsim.report import page

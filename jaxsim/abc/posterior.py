@@ -20,10 +20,6 @@ class Marginal:
     values: NDArray
     weights: NDArray[np.float64]
 
-    @classmethod
-    def unweighted(cls, parameter: Parameter, values: NDArray) -> "Marginal":
-        return cls(parameter, values, np.full(len(values), 1 / len(values)))
-
     def __repr__(self) -> str:
         low, high = self.interval()
         return f"<{self.parameter.name}: mean {self.mean:.3g}, 95% from {low:.3g} to {high:.3g}>"

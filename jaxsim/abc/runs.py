@@ -43,6 +43,11 @@ def fresh_seed(seed: int | None = None) -> int:
     return secrets.randbits(31) if seed is None else seed
 
 
+def generator(seed: int) -> np.random.Generator:
+    """For the few draws that are made on the host."""
+    return np.random.default_rng(seed % 2**64)
+
+
 def _seed_keys(seeds: Iterable[int]) -> PRNGKeyArray:
     halves = np.array([divmod(int(seed) % 2**64, 2**32) for seed in seeds], np.uint32)
     return jax.random.wrap_key_data(jnp.asarray(halves), impl="threefry2x32")

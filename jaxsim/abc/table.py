@@ -45,15 +45,21 @@ class Table:
     Attributes:
         record: the `config` and `seed` that the rows follow from, and the versions used. It is
             empty for a table that another program made.
+        owner: whatever must be kept for temporary shards to last.
     """
 
     shards: Sequence[Shard]
     record: dict[str, Any] = field(default_factory=dict)
     path: Path | None = None
+    owner: object = None
 
     @classmethod
     def open(cls, folder: str | os.PathLike) -> "Table":
         folder = Path(folder)
+        if folder.is_file():
+            raise InputError(
+                f"{folder}: a text table lacks its config. Give the folder that `jaxsim simulate` makes."
+            )
         record = read_record(folder)
         shards = []
         for path in sorted(folder.glob("part-*.parquet")):

@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from jaxsim.abc import runs
 from jaxsim.abc.posterior import Marginal, Posterior
 from jaxsim.abc.protocol import Columns, Parameter
 
@@ -117,7 +118,7 @@ def assess(
     posteriors: Iterable[Posterior], truth: Columns, parameters: Sequence[Parameter], seed: int
 ) -> Mapping[str, Recovery]:
     """Compare each test's posterior with its truth."""
-    luck = np.random.default_rng(seed % 2**64)
+    luck = runs.generator(seed)
     rows: dict[str, list] = {each.name: [] for each in parameters}
     for test, posterior in enumerate(posteriors):
         for name, found in rows.items():

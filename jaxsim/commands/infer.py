@@ -1,33 +1,35 @@
 """`infer`: from data to a posterior, with its checks."""
 
+import contextlib
 import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 from jaxsim.abc import runs
 from jaxsim.abc.archive import Summaries
+from jaxsim.abc.protocol import Columns
 from jaxsim.abc.reference import Acceptance, Adjustment
 from jaxsim.abc.table import RECORD, Table
+from jaxsim.abc.tabulation import on_host
 from jaxsim.abc.training import Budget
 from jaxsim.commands import device, setup, stored, summarising
 from jaxsim.commands.analysis import Analysis, describe_run
+from jaxsim.commands.designs import check_companion
 from jaxsim.commands.setup import Configs, Input, Options
 from jaxsim.errors import InputError
 from jaxsim.files import claim
 from jaxsim.models.study import Observation
-from jaxsim.results import Result
+from jaxsim.results import Result, claim_report
 from jaxsim.rows import join
 
 logger = logging.getLogger(__name__)
 
 TABLE, SUMMARIES = "table", "summaries.npz"
-OUTPUTS = ("result.json", "posterior.csv", "report.html")
 
 
 class Settings(TypedDict, total=False):
@@ -89,61 +91,43 @@ def infer_each(
     named = (
         data if isinstance(data, Mapping) else dict(zip(setup.labels_for(data), data, strict=True))
     )
-    folder, seed = output and Path(output), runs.fresh_seed(seed)
+    folder, seed = Path(output) if output else None, runs.fresh_seed(seed)
     kind, saved = summarising.as_kind(summaries)
     if folder:
-        made = [TABLE] * (table is None) + [SUMMARIES] * (kind == "learned" and saved is None)
-        _claim(
-            [
-                *(folder / name / file for name in named for file in OUTPUTS),
-                *(folder / each for each in made),
-            ],
-            overwrite,
-        )
+        for name in named:
+            claim_report(folder / name, overwrite, "posterior.csv")
+        if table is None:
+            _claim_table(folder / TABLE, overwrite)
+        if kind == "learned" and saved is None:
+            claim(folder / SUMMARIES, overwrite)
     sets = [setup.as_data(each) for each in named.values()]
     models, where = setup.as_models(config), device.announce()
-    with ExitStack() as cleanup:
-        resources = stored.gather(sets[0], models, options, table, saved, cleanup)
-        study = resources.study
-        for name, each in list(zip(named, sets, strict=True))[1:]:
-            setup.check_companion(study, each, sets[0], name, own_prior=not models)
-        if isinstance(sets[0], Observation) and sets[0].features is None:
-            study.use_statistics_only()
-        if n or resources.table:
-            accept.of(max(n or len(resources.table or ()), summarising.FEWEST_ROWS))
-        logger.info("Read %s", " ".join(study.data_in_words(sets[0])))
-        logger.info(
-            "Prior:\n%s", "\n".join(f"  {name}: {text}" for name, text in study.prior_in_words())
-        )
-        if resources.table is None:
-            study.check_reach()
-        seen = [study.observe(each) for each in sets]
-        observed = {name: join([each[name] for each in seen]) for name in seen[0]}
-        scratch = (
-            folder
-            and Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=folder, prefix=".")))
-            / TABLE
-        )
+    resources = stored.gather(sets[0], models, options, table, saved)
+    for name, each in list(zip(named, sets, strict=True))[1:]:
+        check_companion(resources.study, each, sets[0], name, own_prior=not models)
+    if n or resources.table:
+        accept.of(max(n or len(resources.table or ()), summarising.FEWEST_ROWS))
+    observed = _observe(resources, sets)
+    with _scratch(folder) as scratch:
         summariser, rows = summarising.build(
             resources,
             kind,
             n,
             budget,
             seed,
-            folder=scratch or None,
+            folder=scratch,
             observed=observed,
-            sample=lambda: study.features(sets[0]),
+            sample=lambda: resources.study.features(sets[0]),
         )
-        analysis = Analysis(summariser, sets, observed, accept, adjust, seed)
-        simulates = kind == "learned" or resources.table is None
-        results = analysis.results(
-            rows, describe_run(summariser, rows, adjust, seed, where), simulates
+        results = Analysis(summariser, sets, observed, accept, adjust, seed).results(
+            rows,
+            describe_run(summariser, rows, adjust, seed, where),
+            simulates=kind == "learned" or resources.table is None,
         )
-        results = [replace(each, truth=truth) for each in results]
-        if scratch and scratch.exists():
-            shutil.rmtree(scratch.parent.parent / TABLE, ignore_errors=True)
-            kept = Table.open(scratch.rename(scratch.parent.parent / TABLE))
-            results = [replace(each, table=kept) for each in results]
+        if folder and scratch and scratch.exists():
+            shutil.rmtree(folder / TABLE, ignore_errors=True)
+            rows = Table.open(scratch.rename(folder / TABLE))
+    results = [replace(each, truth=truth, table=rows) for each in results]
     if folder:
         if results[0].summaries and saved is None:
             results[0].summaries.save(folder / SUMMARIES)
@@ -152,12 +136,33 @@ def infer_each(
     return dict(zip(named, results, strict=True))
 
 
-def _claim(paths: list[Path], overwrite: bool) -> None:
-    for path in paths:
-        if path.name != TABLE or not path.is_dir():
-            claim(path, overwrite)
-        elif not overwrite or not (path / RECORD).exists():
-            raise InputError(
-                f"{path}: already exists. Reuse it with --table, or choose another folder"
-                + ", or add --overwrite." * (not overwrite)
-            )
+def _observe(resources: stored.Resources, sets: list) -> Columns:
+    """Tell the user what will be analysed, and give the data sets' statistics as rows."""
+    study = resources.study
+    if isinstance(sets[0], Observation) and sets[0].features is None:
+        study.use_statistics_only()
+    logger.info("Read %s", " ".join(study.data_in_words(sets[0])))
+    logger.info(
+        "Prior:\n%s", "\n".join(f"  {name}: {text}" for name, text in study.prior_in_words())
+    )
+    if resources.table is None:
+        study.check_reach()
+    return join([on_host(study.observe(each)) for each in sets])
+
+
+@contextlib.contextmanager
+def _scratch(folder: Path | None) -> Iterator[Path | None]:
+    """Where a new table is made, so that an old one stays until the analysis has succeeded."""
+    if folder is None:
+        yield None
+        return
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as hidden:
+        yield Path(hidden) / TABLE
+
+
+def _claim_table(path: Path, overwrite: bool) -> None:
+    if path.exists() and not (overwrite and (path / RECORD).exists()):
+        raise InputError(
+            f"{path}: already exists. Reuse it with --table, or choose another folder"
+            + (", or add --overwrite." if (path / RECORD).exists() else ".")
+        )

@@ -16,7 +16,7 @@ from jaxsim.formats.msbayes import Dialect
 from jaxsim.models.codivergence.data import Alignments
 from jaxsim.models.codivergence.model import Codivergence
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator
-from jaxsim.models.codivergence.study import CodivergenceStudy, design_of
+from jaxsim.models.codivergence.study import CodivergenceStudy
 from jaxsim.models.hybridization.data import GeneTreeSet
 from jaxsim.models.hybridization.model import Hybridization
 from jaxsim.models.hybridization.simulator import HybridizationSimulator
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 Config = str | os.PathLike | Model | Simulator
 Configs = Config | Sequence[Config] | Mapping[str, Config] | None
-Input = Source | Data | Observation | Mapping[str, float]
+Input = Source | Observation | Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Options:
 
 
 def as_data(source: Input) -> Data | Observation:
-    if isinstance(source, GeneTreeSet | Alignments | Observation):
+    if isinstance(source, Observation):
         return source
     return Observation(source) if isinstance(source, Mapping) else read_data(source)
 
@@ -87,13 +87,8 @@ def labels_for(names: Sequence[object]) -> list[str]:
 def as_models(configs: Configs) -> dict[str, Any]:
     """Models or simulators by their labels."""
     if not isinstance(configs, Mapping):
-        listed: list[Any] = (
-            list(configs)
-            if isinstance(configs, list | tuple)
-            else []
-            if configs is None
-            else [configs]
-        )
+        several = isinstance(configs, list | tuple)
+        listed: Any = configs if several else [configs] * (configs is not None)
         configs = dict(zip(labels_for(listed), listed, strict=True))
     models: dict[str, Any] = {
         label: load_config(each) if isinstance(each, str | os.PathLike) else each
@@ -199,50 +194,3 @@ def study_from(
     raise InputError(
         f"{source}: was made by a simulator of your own. Pass that as the config, from Python."
     )
-
-
-def check_design(study: Study, data: Data | Observation, source: object) -> None:
-    """Refuse simulations of another design than the data's."""
-    made_for = None
-    if isinstance(data, GeneTreeSet):
-        made_for = (
-            study.design_differs(data.design)
-            if isinstance(study, HybridizationStudy)
-            else "taxon pairs"
-        )
-    elif isinstance(data, Alignments) and not isinstance(study, CodivergenceStudy):
-        made_for = "gene trees"
-    elif isinstance(data, Alignments) and isinstance(study, CodivergenceStudy):
-        ours, theirs = design_of(data.model), design_of(study.model)
-        if len(ours) != len(theirs):
-            made_for = f"{len(theirs)} alignments, not {len(ours)}"
-        for sample, one, other in zip(data.model.ordered_samples, ours, theirs, strict=False):
-            if one != other and not made_for:
-                made_for = f"{other[2]} sequences of {other[3]} sites, where"
-                made_for += f" '{sample.pair}' has {one[2]} of {one[3]}"
-    if made_for:
-        ours_in_words = f" ({data.design})" if isinstance(data, GeneTreeSet) else ""
-        raise InputError(
-            f"{source}: is for another design than the data's{ours_in_words}: {made_for}. Make one that"
-            " matches, with `jaxsim simulate --like`."
-        )
-
-
-def check_companion(
-    study: Study, data: Data | Observation, first: Data | Observation, name: str, own_prior: bool
-) -> None:
-    """Refuse a data set that cannot share simulations with the first."""
-    try:
-        check_design(study, data, "the first input")
-    except InputError as error:
-        raise InputError(
-            f"{name}: {str(error).rpartition(' Make')[0]} Analyse it by itself."
-        ) from None
-    if own_prior and isinstance(data, Alignments) and isinstance(first, Alignments):
-        one, other = (
-            each.model.model_dump(exclude={"samples", "simulations"}) for each in (data, first)
-        )
-        if one != other:
-            raise InputError(
-                f"{name}: has other priors than the first input. Give one for all with -c."
-            )

@@ -8,18 +8,19 @@ from typing import Any
 from jaxsim.commands import device
 from jaxsim.errors import InputError
 from jaxsim.formats import newick
-from jaxsim.formats.inputs import Data, Source, read_data
+from jaxsim.formats.inputs import Source, read_data
 from jaxsim.models.codivergence.data import Alignments
 from jaxsim.models.codivergence.sorting import sort_statistics
 from jaxsim.models.codivergence.statistics import observed_statistics
 from jaxsim.models.hybridization import branches, statistics
 from jaxsim.models.hybridization.data import GeneTreeSet
+from jaxsim.models.hybridization.layout import EXACT_QUARTETS
 
 logger = logging.getLogger(__name__)
 
 
 def stats(
-    data: Source | Data,
+    data: Source,
     *,
     sort: int | None = None,
     si: Sequence[int] = (1, 2),
@@ -32,7 +33,7 @@ def stats(
         sort: msBayes's sort code, for taxon pairs; by default they keep their order.
         si, rs: the k of each SI-k and RSk, for gene trees.
     """
-    data = data if isinstance(data, GeneTreeSet | Alignments) else read_data(data)
+    data = read_data(data)
     device.start()
     if isinstance(data, Alignments):
         arranged = sort_statistics(data.model, observed_statistics(data), sort or 0)
@@ -42,10 +43,10 @@ def stats(
     if not all(0 <= k < 2**30 for k in (*si, *rs)):
         raise InputError("--si and --rs take numbers of trees, from 0 upwards.")
     _note_gaps(data)
-    if len(data.names) > statistics.EXACT_QUARTETS:
+    if len(data.names) > EXACT_QUARTETS:
         logger.warning(
             "With over %d tips, QE is estimated from a sample of the quartets.",
-            statistics.EXACT_QUARTETS,
+            EXACT_QUARTETS,
         )
     thresholds = statistics.Thresholds(tuple(si), tuple(rs))
     values = statistics.observe(data, thresholds)[0]
@@ -65,8 +66,8 @@ def _note_gaps(data: GeneTreeSet) -> None:
         )
 
 
-def _trees(data: Source | Data) -> GeneTreeSet:
-    data = data if isinstance(data, GeneTreeSet | Alignments) else read_data(data)
+def _trees(data: Source) -> GeneTreeSet:
+    data = read_data(data)
     if not isinstance(data, GeneTreeSet):
         raise InputError(
             "A consensus, splits and quartets are for gene trees, not for taxon pairs."
@@ -75,7 +76,7 @@ def _trees(data: Source | Data) -> GeneTreeSet:
     return data
 
 
-def consensus(data: Source | Data, *, majority: bool = False) -> str:
+def consensus(data: Source, *, majority: bool = False) -> str:
     """The greedy or the majority-rule consensus in Newick, labelled frequency/IC/ICA."""
     data = _trees(data)
     _note_gaps(data)
@@ -85,7 +86,7 @@ def consensus(data: Source | Data, *, majority: bool = False) -> str:
     )
 
 
-def split_table(data: Source | Data) -> list[dict[str, Any]]:
+def split_table(data: Source) -> list[dict[str, Any]]:
     """Every split, commonest first, by its smaller side; those of the consensus with IC and ICA."""
     data = _trees(data)
     _note_gaps(data)
@@ -105,7 +106,7 @@ def split_table(data: Source | Data) -> list[dict[str, Any]]:
     ]
 
 
-def concordance_factors(data: Source | Data) -> Iterator[dict[str, Any]]:
+def concordance_factors(data: Source) -> Iterator[dict[str, Any]]:
     """For every four species, the shares of the three resolutions, with SNaQ's column names.
 
     Individuals of a species are pooled, and `ngenes` is then the mean over their choices.

@@ -1,28 +1,22 @@
 """Taking up a table or summaries from an earlier run, if they suit the data and the prior."""
 
-import itertools
 import logging
 import os
-import tempfile
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from jaxsim.abc.archive import Summaries
-from jaxsim.abc.table import Shard, Table, json_values
+from jaxsim.abc.table import Table, json_values
 from jaxsim.commands import setup
+from jaxsim.commands.designs import check_design
+from jaxsim.commands.imported import import_table
 from jaxsim.commands.setup import Options
 from jaxsim.errors import InputError
-from jaxsim.formats import msbayes_table
 from jaxsim.formats.inputs import Data
-from jaxsim.models.codivergence.sorting import sort_code_of
 from jaxsim.models.codivergence.study import PULSE_PRIOR, CodivergenceStudy
 from jaxsim.models.hybridization.data import GeneTreeSet
 from jaxsim.models.hybridization.study import HybridizationStudy
@@ -56,58 +50,66 @@ def gather(
     options: Options,
     table: Table | str | os.PathLike | None,
     saved: Summaries | None,
-    cleanup: ExitStack,
 ) -> Resources:
     """Without a config, stored work brings its own prior. With one, the two must agree."""
-    text_table = None
-    if isinstance(table, str | os.PathLike):
-        text_table, table = (
-            (Path(table), None) if Path(table).is_file() else (None, Table.open(table))
-        )
+    if isinstance(table, str | os.PathLike) and Path(table).is_file():
+        study = _wanted(data, models, options)
+        if isinstance(study, CodivergenceStudy):
+            return Resources(study, import_table(Path(table), study, options.sort), saved)
+    table = Table.open(table) if isinstance(table, str | os.PathLike) else table
     stored = [(saved.path or "the summaries", saved.header["config"])] if saved else []
     stored += [(table.path or "the table", table.record["config"])] if table is not None else []
     if stored and not models and isinstance(data, GeneTreeSet):
         study = setup.study_from(stored[0][1], stored[0][0], options)
     else:
-        study = (
-            setup.study_of(models, options)
-            if data is None
-            else setup.study_like(data, models, options)
-        )
-    if text_table:
-        return Resources(study, _import(text_table, study, options, cleanup), saved)
+        study = _wanted(data, models, options)
 
     new_prior = False
     for source, config in stored:
-        ours = json_values(study.simulator.describe())
-        if ours == config:
+        study, differing = _compared(study, config, source, data, options, list(models))
+        if not differing:
             continue
-        theirs = (
-            study
-            if study.kind == "custom"
-            else setup.study_from(config, source, options, list(models))
-        )
-        if data is not None:
-            setup.check_design(theirs, data, source)
-        differing = _differences(ours, config, infers=data is not None)
-        if differing and not (saved and differing <= set(PULSE_PRIOR) and "models" not in config):
+        if not saved or not differing <= set(PULSE_PRIOR) or "models" in config:
             raise InputError(
                 f"{source}: was made with other settings than this config's"
                 f" ({', '.join(sorted(differing))}). Use the config that made it, or leave it out."
             )
-        if differing and saved and config is saved.header["config"]:
+        if config is saved.header["config"]:
             new_prior = True
-        elif differing:
+        else:
             logger.info(
                 "%s has another prior on the pulses, so the saved summaries stand in for it.",
                 source,
             )
             table = None
-        elif isinstance(theirs, HybridizationStudy):
-            study = theirs
     if stored and isinstance(data, GeneTreeSet):
         study = _for_trees(study, data, table, stored[0][0], options)
     return Resources(study, table, saved, new_prior)
+
+
+def _wanted(data: Data | Observation | None, models: Mapping[str, Any], options: Options) -> Study:
+    return (
+        setup.study_of(models, options) if data is None else setup.study_like(data, models, options)
+    )
+
+
+def _compared(
+    study: Study,
+    config: dict[str, Any],
+    source: object,
+    data: Data | Observation | None,
+    options: Options,
+    labels: list[str],
+) -> tuple[Study, set[str]]:
+    """The study to go on with, and the settings in which a stored config differs from it."""
+    ours = json_values(study.simulator.describe())
+    if ours == config:
+        return study, set()
+    theirs = study if study.kind == "custom" else setup.study_from(config, source, options, labels)
+    if data is not None:
+        check_design(theirs, data, source)
+    differing = _differences(ours, config, infers=data is not None)
+    return theirs if isinstance(theirs, HybridizationStudy) else study, differing
 
 
 def _differences(ours: dict[str, Any], theirs: dict[str, Any], infers: bool) -> set[str]:
@@ -136,7 +138,7 @@ def _nameless(value: Any) -> Any:
 def _for_trees(
     study: Study, data: GeneTreeSet, table: Table | None, source: object, options: Options
 ) -> Study:
-    setup.check_design(study, data, source)
+    check_design(study, data, source)
     assert isinstance(study, HybridizationStudy)
     if study.models_error and options.true_trees:
         raise InputError(
@@ -157,33 +159,3 @@ def _for_trees(
             f"{source}: some of its networks halted short of {data.design.taxa} taxa. Make it with --like."
         )
     return study
-
-
-def _import(path: Path, study: Study, options: Options, cleanup: ExitStack) -> Table:
-    """A text table that msBayes made, as temporary shards."""
-    if not isinstance(study, CodivergenceStudy):
-        raise InputError(
-            f"{path}: a text table lacks its config. Give the folder that `jaxsim simulate` makes."
-        )
-    folder, shards, rows = Path(cleanup.enter_context(tempfile.TemporaryDirectory())), [], 0
-    batches = (pa.table(batch) for batch in msbayes_table.read_table(path, study.tabulated))
-    while group := list(itertools.islice(batches, 16)):
-        data = pa.concat_tables(group)
-        pq.write_table(
-            data, shard := folder / f"{rows}.parquet", use_dictionary=False, compression="none"
-        )
-        shards.append(Shard(range(rows, rows := rows + len(data)), shard))
-    if not rows:
-        raise InputError(f"{path}: the table has no rows.")
-    table = Table(shards, path=path)
-    try:
-        study.sort = (
-            sort_code_of(study.model, table.slice(0, 2000).columns())
-            if options.sort is None
-            else options.sort
-        )
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    if np.max(table.slice(0, 2000)["psi"]) > len(study.model.pairs):
-        raise InputError(f"{path}: is for more pairs than the data's {len(study.model.pairs)}.")
-    return table

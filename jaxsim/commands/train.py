@@ -10,7 +10,6 @@ from jaxsim.abc.training import Budget
 from jaxsim.commands import device, setup, summarising
 from jaxsim.commands.setup import Configs
 from jaxsim.commands.stored import Resources
-from jaxsim.errors import InputError
 from jaxsim.files import claim
 
 
@@ -31,12 +30,7 @@ def train(
     """
     if output:
         claim(Path(output), overwrite)
-    if not isinstance(table, Table):
-        if Path(table).is_file():
-            raise InputError(
-                f"{table}: a text table lacks its config. Give the folder that `jaxsim simulate` makes."
-            )
-        table = Table.open(table)
+    table = table if isinstance(table, Table) else Table.open(table)
     device.announce()
     seed = runs.fresh_seed(seed)
     study = (

@@ -1,7 +1,6 @@
 """`validate`: how well a prior's parameters, or several priors, can be told from data."""
 
 import os
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,8 +18,7 @@ from jaxsim.commands import device, setup, stored, summarising
 from jaxsim.commands.analysis import describe_run
 from jaxsim.commands.setup import Configs, Options
 from jaxsim.errors import InputError
-from jaxsim.files import claim
-from jaxsim.results import Validation
+from jaxsim.results import Validation, claim_report
 
 
 def validate(
@@ -48,31 +46,28 @@ def validate(
     """
     if tests is not None and tests < 10:
         raise InputError("--tests: use at least 10 data sets, and better 2,000.")
-    for name in ("result.json", "report.html") if output else ():
-        claim(Path(output or "") / name, overwrite)
+    if output:
+        claim_report(Path(output), overwrite)
     (kind, saved), seed = summarising.as_kind(summaries), runs.fresh_seed(seed)
     models, where = setup.as_models(config), device.announce()
-    with ExitStack() as cleanup:
-        resources = stored.gather(None, models, options, table, saved, cleanup)
-        summariser, rows = summarising.build(resources, kind, n, budget, seed)
-        study = resources.study
-        parameters = informative(study.simulator.parameters)
-        simulator = study.reader if summariser.learned else study.simulator
+    resources = stored.gather(None, models, options, table, saved)
+    summariser, rows = summarising.build(resources, kind, n, budget, seed)
+    study = resources.study
+    parameters = informative(study.simulator.parameters)
+    simulator = study.reader if summariser.learned else study.simulator
 
-        def examples(keys: PRNGKeyArray) -> tuple[Columns, NDArray]:
-            columns, summaries = summariser.fresh(simulator, keys)
-            return {each.name: columns[each.name] for each in parameters}, summaries
+    def examples(keys: PRNGKeyArray) -> tuple[Columns, NDArray]:
+        columns, summaries = summariser.fresh(simulator, keys)
+        return {each.name: columns[each.name] for each in parameters}, summaries
 
-        tests = tests or min(max(len(rows) // 10, 2000), 10_000)
-        root = runs.root_key(seed, runs.Purpose.TESTING)
-        truth, targets = runs.collect(
-            examples, simulator.batch_size, root, [range(tests)], "Simulating to test"
-        )
-        reference = replace(summariser.reference(rows), acceptance=accept, adjust=adjust)
-        recovery = validation.assess(
-            reference.posteriors(targets, parameters), truth, parameters, seed
-        )
-        result = Validation(describe_run(summariser, rows, adjust, seed, where), tests, recovery)
+    tests = tests or min(max(len(rows) // 10, 2000), 10_000)
+    root = runs.root_key(seed, runs.Purpose.TESTING)
+    truth, targets = runs.collect(
+        examples, simulator.batch_size, root, [range(tests)], "Simulating to test"
+    )
+    reference = replace(summariser.reference(rows), acceptance=accept, adjust=adjust)
+    recovery = validation.assess(reference.posteriors(targets, parameters), truth, parameters, seed)
+    result = Validation(describe_run(summariser, rows, adjust, seed, where), tests, recovery)
     if output:
         result.save(Path(output))
     return result

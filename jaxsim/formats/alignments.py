@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsim.errors import InputError
-from jaxsim.formats.text import read_text
-from jaxsim.models.codivergence import Alignments, Codivergence, Sample
-from jaxsim.models.codivergence.data import BASES, Bases
+from jaxsim.formats.text import locate, read_text
+from jaxsim.models.codivergence.data import BASES, Alignments, Bases
+from jaxsim.models.codivergence.model import Codivergence, Sample
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,11 @@ def read_alignments(model: Codivergence, config: Path | None = None) -> Alignmen
 
 def measure_sites(model: Codivergence, config: Path | None = None) -> Codivergence:
     """The model to simulate: a sample has its alignment's sites where that file exists."""
-    found = [sample for sample in model.samples if sample.sites is None or _locate(sample, config)]
+    found = [
+        sample
+        for sample in model.samples
+        if sample.sites is None or locate(sample.alignment or "", config)
+    ]
     if 0 < len(found) < len(model.samples):
         absent = next(sample for sample in model.samples if sample not in found)
         logger.warning(
@@ -121,21 +125,13 @@ def to_bases(records: list[Record], path: Path) -> Bases:
     return bases
 
 
-def _locate(sample: Sample, config: Path | None) -> Path | None:
-    if sample.alignment is None:
-        return None
-    path = Path(sample.alignment.replace("\\", "/")).expanduser()
-    places = [path] if config is None else [config.parent / path, path]
-    return next((place for place in places if place.is_file()), None)
-
-
 def _read(sample: Sample, config: Path | None) -> Bases:
     if sample.alignment is None:
         raise InputError(
             f"{_mention(sample, config)}: no alignment is named. "
             "Set its 'alignment' to a FASTA file."
         )
-    path = _locate(sample, config)
+    path = locate(sample.alignment, config)
     if path is None:
         raise InputError(
             f"{_mention(sample, config)}: {sample.alignment} is neither beside the config nor in "

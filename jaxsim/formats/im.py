@@ -10,15 +10,11 @@ import numpy as np
 
 from jaxsim.errors import InputError
 from jaxsim.formats.alignments import NOT_DNA, Record, letters, to_bases
-from jaxsim.formats.text import read_text
-from jaxsim.models.codivergence import (
-    Alignments,
-    Codivergence,
-    Sample,
-    Uniform,
-    observed_statistics,
-)
-from jaxsim.models.codivergence.data import Bases
+from jaxsim.formats.text import locate, read_text
+from jaxsim.models.codivergence.data import Alignments, Bases
+from jaxsim.models.codivergence.model import Codivergence, Sample
+from jaxsim.models.codivergence.statistics import observed_statistics
+from jaxsim.models.priors import Uniform
 from jaxsim.models.validation import InvalidSetting
 
 _LOCUS = re.compile(
@@ -26,6 +22,8 @@ _LOCUS = re.compile(
 )
 _COUNT_THEN_LOCUS = re.compile(r"^[ \t]*\d+[ \t]*\n\s*" + _LOCUS.pattern[1:], re.M)
 _NAME_WIDTH = 10
+_MITOCHONDRIAL_RATE = 20.0
+"""The rate scaler of loci whose inheritance scalar is 0.25."""
 
 Lines = deque[tuple[int, str]]
 
@@ -41,15 +39,8 @@ def is_im_list(text: str) -> bool:
     return bool(entries) and all(entry.lower().endswith((".im", ".im.gz")) for _, entry in entries)
 
 
-def read_im(
-    paths: Sequence[Path], *, mitochondrial_rate: float = 20.0, equal_frequencies: bool = False
-) -> Alignments:
-    """The pairs of IM files or lists of them, with the model that msBayes would make for them.
-
-    Args:
-        mitochondrial_rate: the rate scaler of loci whose inheritance scalar is 0.25.
-        equal_frequencies: whether to use 0.25 for each base in place of the observed frequencies.
-    """
+def read_im(paths: Sequence[Path]) -> Alignments:
+    """The pairs of IM files or lists of them, with the model that msBayes would make for them."""
     samples, bases, files = [], {}, dict[str, Path]()
     for path in itertools.chain.from_iterable(map(_listed, paths)):
         pair = Path(path.name.removesuffix(".gz")).stem
@@ -60,16 +51,12 @@ def read_im(
             )
         files[pair] = path
         for sample, alignment in _read_pair(path, pair):
-            if not equal_frequencies:
-                # Rounding to three decimals must not take more than T has.
-                shares = np.bincount(alignment.ravel(), minlength=4)[:3] / alignment.size
-                rounded = shares.round(3)
-                sample = sample.replace(
-                    frequencies=(rounded if 0 < rounded.sum() < 1 else shares).tolist()
-                )
-            samples.append(
-                sample.replace(rate=mitochondrial_rate if sample.ploidy == 0.25 else 1.0)
-            )
+            # Rounding to three decimals must not take more than T has.
+            shares = np.bincount(alignment.ravel(), minlength=4)[:3] / alignment.size
+            rounded = shares.round(3)
+            frequencies = (rounded if 0 < rounded.sum() < 1 else shares).tolist()
+            rate = _MITOCHONDRIAL_RATE if sample.ploidy == 0.25 else 1.0
+            samples.append(sample.replace(frequencies=frequencies, rate=rate))
             bases[pair, sample.locus] = alignment
     data = Alignments(Codivergence(samples=tuple(samples)), bases)
     return Alignments(data.model.replace(theta=_theta_prior(data)), bases)
@@ -99,14 +86,12 @@ def _listed(path: Path) -> list[Path]:
         return [path]
     files = []
     for number, entry in _entries(text):
-        name = Path(entry.replace("\\", "/"))
-        found = [place for place in (path.parent / name, name) if place.is_file()]
-        if not found:
+        if not (found := locate(entry, path)):
             raise InputError(
                 f"{path}, line {number}: {entry} is neither beside the list nor in the working "
                 "directory. Correct the path."
             )
-        files.append(found[0])
+        files.append(found)
     return files
 
 

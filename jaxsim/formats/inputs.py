@@ -22,7 +22,9 @@ from jaxsim.models.hybridization.data import GeneTreeSet
 logger = logging.getLogger(__name__)
 
 Data = GeneTreeSet | Alignments
-Source = str | os.PathLike | Iterable[str | os.PathLike] | Iterable[dendropy.Tree] | Codivergence
+Source = (
+    str | os.PathLike | Iterable[str | os.PathLike] | Iterable[dendropy.Tree] | Codivergence | Data
+)
 
 _PAIRS_TOML = re.compile(r"^\s*(\[\[samples\]\]|samples\s*=)", re.MULTILINE)
 _BY_PRODUCTS = (
@@ -50,13 +52,17 @@ def read_data(
 
     Args:
         source: files, folders or patterns of trees; DendroPy trees; an msBayes or TOML config, or
-            the model of one; or IM files and lists of them.
+            the model of one; or IM files and lists of them. Data that are read already pass through.
         species: each individual's species, or a file of them in one of ASTRAL's forms.
         separator: instead, what ends the species' name in each individual's.
         min_support: branches with less support are collapsed.
         min_length: branches of this length or less are collapsed.
         dialect, dpp: as for `read_config`.
     """
+    if isinstance(source, Data):
+        if any(option is not None for option in (species, separator, min_support, min_length)):
+            raise InputError("These data are read already. Give the options with their files.")
+        return source
     if isinstance(source, Codivergence):
         return alignments.read_alignments(source)
     items = [source] if isinstance(source, str | os.PathLike) else list(source)
@@ -70,10 +76,8 @@ def read_data(
             trees.from_dendropy(tree, f"tree {number}") for number, tree in enumerate(items, 1)
         ]
     else:
-        name, paths = (
-            ", ".join(map(str, items[:3])),
-            list(dict.fromkeys(path for item in items for path in _expand(str(item)))),
-        )
+        name = ", ".join(map(str, items[:3]))
+        paths = list(dict.fromkeys(path for item in items for path in _expand(str(item))))
         if (pairs := _pairs(paths, dialect, dpp)) is not None:
             if any(option is not None for option in (species, separator, min_support, min_length)):
                 raise InputError(

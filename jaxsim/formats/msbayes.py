@@ -11,16 +11,14 @@ from typing import Any, Literal
 
 from jaxsim.errors import InputError
 from jaxsim.formats.text import read_text
-from jaxsim.models.codivergence import (
-    Beta,
+from jaxsim.models.codivergence.model import (
     Codivergence,
     DirichletProcess,
     Fixed,
-    Gamma,
     Sample,
-    Uniform,
+    ancestral_range,
 )
-from jaxsim.models.codivergence.model import ancestral_range
+from jaxsim.models.priors import Beta, Gamma, Uniform
 from jaxsim.models.validation import InvalidSetting, unknown
 
 logger = logging.getLogger(__name__)

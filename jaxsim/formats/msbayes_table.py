@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from pyarrow import csv
 
 from jaxsim.errors import InputError
-from jaxsim.models.codivergence import ALL_STATISTICS, Codivergence, sort_statistics
-from jaxsim.models.codivergence.statistics import choose, numbered
+from jaxsim.models.codivergence.model import Codivergence
+from jaxsim.models.codivergence.sorting import sort_statistics
+from jaxsim.models.codivergence.statistics import ALL_STATISTICS, choose, numbered
 
 logger = logging.getLogger(__name__)
 
@@ -22,11 +23,6 @@ _PARAMETERS = {
     "PRI.omega": "omega",
 }
 _OTHERWISE_DEFINED = "ShannonsIndex.Net"
-
-
-def is_table(text: str) -> bool:
-    """Whether the text starts like a table of msBayes."""
-    return text.lstrip('" \n').startswith("PRI.")
 
 
 def to_layout(
@@ -44,16 +40,6 @@ def to_layout(
     if model.thetas != "split":
         table["PRI.cv"] = np.sqrt(table["PRI.var.t"]) / table["PRI.E.t"]
     return table | sort_statistics(model, columns, sort)
-
-
-def observed_layout(
-    model: Codivergence, observed: Mapping[str, float], sort: int = 0
-) -> dict[str, float]:
-    """The one row of msBayes's file of observed statistics, with its dummy parameters."""
-    statistics = {
-        name: float(value) for name, value in sort_statistics(model, observed, sort).items()
-    }
-    return dict(zip(_PARAMETERS, (1, 0, 1, 0), strict=True)) | statistics
 
 
 def from_layout(table: Mapping[str, ArrayLike]) -> dict[str, NDArray]:

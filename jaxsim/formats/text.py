@@ -19,3 +19,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: a damaged or cut-off gzip file. Copy it again.") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+
+
+def locate(name: str, beside: Path | None) -> Path | None:
+    """A file that another names, on any system: beside that one, or in the working directory."""
+    path = Path(name.replace("\\", "/")).expanduser()
+    places = [path] if beside is None else [beside.parent / path, path]
+    return next((place for place in places if place.is_file()), None)

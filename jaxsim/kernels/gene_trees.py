@@ -17,6 +17,7 @@ from jaxtyping import Array, Float32, Int32
 
 from jaxsim.kernels import bitsets, random
 from jaxsim.kernels.bitsets import Sets
+from jaxsim.kernels.lanewise import take_last
 from jaxsim.kernels.networks import Events, Network
 
 Inheritance = Literal["locus", "lineage"]
@@ -95,9 +96,7 @@ def simulate(
     flat_ages, row = ages.ravel(), jnp.arange(rows)[None, :]
 
     def age_of(event: Array) -> Array:
-        return flat_ages.at[event * rows + row].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
+        return take_last(flat_ages, event * rows + row)
 
     def coalescence(j: Array, i: Array, deadline: Array) -> Array:
         pairs = [(bitsets.pick(path, j), bitsets.pick(path, i)) for path in paths]

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Int32
+from jaxtyping import Array, Bool, Float32, Int32
+
+from jaxsim.kernels.lanewise import take_last
 
 Rows = Any
 """A pytree of arrays whose first axis runs over simulations."""
@@ -33,6 +35,26 @@ def map_chosen(
     shapes = jax.eval_shape(kernel, take(inputs, order[:lanes]))
     zeros = jax.tree.map(lambda leaf: jnp.zeros((rows, *leaf.shape[1:]), leaf.dtype), shapes)
     return lax.fori_loop(0, -(-chosen.sum() // lanes), step, zeros)
+
+
+def map_by_cost(
+    kernel: Callable[..., Any], inputs: tuple, cost: Float32[Array, " lanes"], size: int
+) -> Any:
+    """Call `kernel(*inputs)` on `size` lanes at a time, choosing lanes of like cost.
+
+    A loop runs until its slowest lane is done, so this saves most of the waiting. The lanes are the
+    last axis of the inputs and the results.
+    """
+    order = jnp.argsort(cost)
+    place = jnp.zeros_like(order).at[order].set(jnp.arange(order.size), unique_indices=True)
+
+    def group(lanes: Array) -> Any:
+        return kernel(*jax.tree.map(lambda array: take_last(array, lanes), inputs))
+
+    def restore(array: Array) -> Array:
+        return take_last(jnp.moveaxis(array, 0, -2).reshape(*array.shape[1:-1], -1), place)
+
+    return jax.tree.map(restore, lax.map(group, order.reshape(-1, min(size, order.size))))
 
 
 class Search(NamedTuple):

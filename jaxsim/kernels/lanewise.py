@@ -1,11 +1,8 @@
 """Tables with one column for each simulation, in which every lane reads and writes its own row."""
 
-from collections.abc import Callable
-from typing import Any
-
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float32, Int32, Shaped
+from jaxtyping import Array, Int32, Shaped
 
 
 def rows(count: int) -> Int32[Array, "rows 1"]:
@@ -15,7 +12,7 @@ def rows(count: int) -> Int32[Array, "rows 1"]:
 
 def pick(table: Shaped[Array, "rows lanes"], row: Int32[Array, "... lanes"]) -> Array:
     """Each lane's entries in the rows that it names."""
-    return _take(table.ravel(), _flat(table, row))
+    return take_last(table.ravel(), _flat(table, row))
 
 
 def put(table: Shaped[Array, "rows lanes"], row: Int32[Array, "... lanes"], value: Array) -> Array:
@@ -34,26 +31,8 @@ def search(ends: Shaped[Array, "rows lanes"], position: Array) -> Array:
     return jnp.minimum(found, last)
 
 
-def in_groups(
-    kernel: Callable[..., Any], inputs: tuple, cost: Float32[Array, " lanes"], size: int
-) -> Any:
-    """Call `kernel(*inputs)` on `size` lanes at a time, choosing lanes of like cost.
-
-    A loop runs until its slowest lane is done, so this saves most of the waiting.
-    """
-    order = jnp.argsort(cost)
-    place = jnp.zeros_like(order).at[order].set(jnp.arange(order.size), unique_indices=True)
-
-    def group(lanes: Array) -> Any:
-        return kernel(*jax.tree.map(lambda array: _take(array, lanes), inputs))
-
-    def restore(array: Array) -> Array:
-        return _take(jnp.moveaxis(array, 0, -2).reshape(*array.shape[1:-1], -1), place)
-
-    return jax.tree.map(restore, jax.lax.map(group, order.reshape(-1, min(size, order.size))))
-
-
-def _take(array: Array, index: Array) -> Array:
+def take_last(array: Array, index: Array) -> Array:
+    """`array[..., index]` with no check of bounds, which would stop XLA from vectorising."""
     return array.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float32, Int32
 
 from jaxsim.kernels import ancestry, diversity, genealogies, mutation, random, recombination
 from jaxsim.kernels.genealogies import Branches, History, Lanes, Merges, Sizes
-from jaxsim.kernels.lanewise import in_groups
+from jaxsim.kernels.lanes import map_by_cost
 
 MOST_LINKED = 100.0
 """The largest 4Nr, in the ancestral population, of a stretch of sites that is traced as a whole.
@@ -69,7 +69,7 @@ def simulate(
     if layout.graph is not None:
         cost = history.recombination * (jnp.minimum(history.split, 24) + 1 + history.ancestral)
         kernel = partial(_recombining, locus=locus, chain=chain, layout=layout)
-        return in_groups(kernel, (descent, change, history, scale), cost, layout.group)
+        return map_by_cost(kernel, (descent, change, history, scale), cost, layout.group)
 
     def migrating(descent: random.Stream, history: History) -> tuple[Merges, Array]:
         start = ancestry.Ancestors.of_sample(
@@ -85,12 +85,12 @@ def simulate(
 
     if layout.migration:
         cost = history.migration * jnp.minimum(history.split, 2)
-        merges, failed = in_groups(migrating, (descent, history), cost, layout.group)
+        merges, failed = map_by_cost(migrating, (descent, history), cost, layout.group)
     else:
         merges = genealogies.isolated(descent, history, sizes, layout.tips)
         failed = jnp.zeros(rate.size, bool)
     tree = genealogies.branches(merges, tips, scale, chain.longest)
-    return in_groups(mutating, (change, tree), tree.total, layout.group), failed
+    return map_by_cost(mutating, (change, tree), tree.total, layout.group), failed
 
 
 def _recombining(

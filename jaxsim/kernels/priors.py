@@ -27,9 +27,8 @@ def choose(weights: Float32[Array, "... options"], u: Float32[Array, "..."]) -> 
     if weights.shape[-1] > 4:
         running = jnp.cumsum(weights, axis=-1)
         return (u[..., None] * running[..., -1:] >= running[..., :-1]).sum(axis=-1)
-    totals = list(
-        itertools.accumulate(weights[..., k] for k in range(weights.shape[-1]))
-    )  # A few fuse far better.
+    # A few sums fuse far better than `cumsum`.
+    totals = list(itertools.accumulate(weights[..., k] for k in range(weights.shape[-1])))
     return sum((u * totals[-1] >= total for total in totals[:-1]), jnp.zeros(u.shape, jnp.int32))
 
 

@@ -1,17 +1,14 @@
-"""Priors, and numeric settings that may be a number or a prior."""
+"""Priors, and what can be said of a setting that may be a number or a prior."""
 
 import math
-from collections.abc import Mapping, Sequence
-from numbers import Real
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import scipy  # Its modules load when first used.
 from numpy.typing import NDArray
 from pydantic import (
     NonNegativeFloat,
-    PlainSerializer,
-    PlainValidator,
     PositiveFloat,
     model_validator,
 )
@@ -19,7 +16,7 @@ from pydantic import (
 from jaxsim.errors import InputError
 from jaxsim.kernels import distributions
 from jaxsim.kernels.priors import Priors
-from jaxsim.models.validation import Validated, unknown
+from jaxsim.models.validation import Validated
 
 
 class _Prior(Validated):
@@ -155,8 +152,6 @@ class Beta(_Prior):
 Prior = Uniform | LogUniform | Integer | Discrete | Gamma | Beta
 Setting = float | Prior
 Continuous = float | Uniform | Gamma | Beta
-_KINDS: dict[str, Any] = {each.model_fields["prior"].default: each for each in get_args(Prior)}
-_TOLD_BY = {"high": "uniform", "values": "discrete", "shape": "gamma", "a": "beta"}
 
 
 def lowest(setting: Setting) -> float:
@@ -232,73 +227,3 @@ def as_arrays(settings: Sequence[Setting]) -> Priors:
             low[row], high[row], weight[row, 0] = lowest(setting), highest(setting), 1
     log, whole = ([isinstance(each, kind) for each in settings] for kind in (LogUniform, Integer))
     return Priors(*map(np.asarray, (low, high, weight, log, whole)))  # type: ignore[arg-type]
-
-
-def within(
-    least: float,
-    most: float = 1e30,
-    *,
-    strict: bool = False,
-    whole: bool = False,
-    kinds: Sequence[str] = ("uniform", "log-uniform", "integer", "discrete"),
-) -> Any:
-    """The validator of a setting whose every value must lie in a range."""
-
-    def check(value: Any) -> Setting:
-        if isinstance(value, Mapping):
-            kind = str(
-                value.get("prior")
-                or next((_TOLD_BY[key] for key in value if key in _TOLD_BY), "uniform")
-            )
-            if kind not in kinds:
-                raise ValueError(f"'{kind}' is an {unknown('prior', kind, kinds)}")
-            value = _KINDS[kind](**value)
-        if isinstance(value, Prior) and value.prior not in kinds:
-            raise ValueError(f"takes no {value.prior} prior. Choose from: {', '.join(kinds)}.")
-        if not isinstance(value, Prior):
-            if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-                raise ValueError(
-                    f"should be a number, or a prior like {{ high = 2 }}, not {value!r}."
-                )
-            value = int(value) if whole and value == int(value) else float(value)  # type: ignore[call-overload]
-        if lowest(value) < least or (strict and lowest(value) == least):
-            rule = "above" if strict else "at least"
-            raise ValueError(f"should be {rule} {least:g}, not {lowest(value):g}.")
-        if highest(value) > most:
-            raise ValueError(f"should be at most {most:g}, not {highest(value):g}.")
-        possible = value.values if isinstance(value, Discrete) else (lowest(value),)
-        if whole and (isinstance(value, Uniform | LogUniform) or any(x % 1 for x in possible)):
-            raise ValueError(f"should be a whole number or an integer prior, not {value}.")
-        return value
-
-    return check
-
-
-def _dump(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [_dump(each) for each in value]
-    return value.model_dump(mode="json") if isinstance(value, Prior) else value
-
-
-def _one_or_more(check: Any) -> Any:
-    def check_all(value: Any) -> Setting | tuple[Setting, ...]:
-        if not isinstance(value, list | tuple):
-            return check(value)
-        return check(value[0]) if len(value) == 1 else tuple(map(check, value))
-
-    return PlainValidator(check_all)
-
-
-_DUMP = PlainSerializer(_dump)
-Positive = Annotated[Setting, PlainValidator(within(0, strict=True)), _DUMP]
-NonNegative = Annotated[Setting, PlainValidator(within(0)), _DUMP]
-Share = Annotated[Setting, PlainValidator(within(0, 1)), _DUMP]
-Count = Annotated[Setting, PlainValidator(within(0, whole=True)), _DUMP]
-CountOrOff = Annotated[Setting, PlainValidator(within(-1, whole=True)), _DUMP]
-Rates = Annotated[Setting | tuple[Setting, ...], _one_or_more(within(0)), _DUMP]
-Amount = Annotated[
-    Continuous, PlainValidator(within(0, math.inf, kinds=("uniform", "gamma", "beta"))), _DUMP
-]
-PositiveRates = Annotated[
-    Setting | tuple[Setting, ...], _one_or_more(within(0, strict=True)), _DUMP
-]

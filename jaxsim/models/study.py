@@ -78,6 +78,10 @@ class Study:
     def data_in_words(self, data: Any) -> list[str]:
         return [f"{len(data.statistics)} statistics."]
 
+    def design_differs(self, data: Any) -> str | None:
+        """This study's own design in words, if it is not that of the data."""
+        return None
+
     def check_reach(self) -> None:
         """Refuse, before a long run, a prior that can hardly give data of this design."""
 

@@ -45,7 +45,7 @@ def _render(
             if folder:
                 canvas.set_layout_engine("none")
                 with atomically(folder / f"{stem}.pdf") as draft:
-                    canvas.savefig(draft, metadata={"CreationDate": None})
+                    canvas.savefig(draft, metadata={"CreationDate": None, "Creator": "jaxsim"})
                 saved.add(f"{stem}.pdf")
         # matplotlib has escaped the text. Its group names would repeat from figure to figure.
         return Markup(
@@ -76,7 +76,7 @@ def write(result: Result | Validation, folder: Path) -> None:
         draft.write_text(page, encoding="utf-8")
     # Figures of an analysis that this one replaces must not pass for its own.
     for path in (folder / "figures").glob("*.pdf"):
-        if path.name not in saved and callable(getattr(figures, path.stem.split("-")[0], None)):
+        if path.name not in saved and b"/Creator (jaxsim)" in path.read_bytes():
             path.unlink()
 
 

@@ -2,19 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from jaxsim.formats.newick import quoted
-from jaxsim.formats.text_table import delimited
-
 if TYPE_CHECKING:
-    from jaxsim.abc.archive import Summaries
     from jaxsim.abc.posterior import Evidence, Marginal
     from jaxsim.abc.validation import Recovery
     from jaxsim.results import Result, Run, Validation
@@ -122,14 +113,9 @@ def parameter_rows(result: Result) -> list[list[str]]:
                 span(each),
                 f"{number(low)} to {number(high)}",
             ]
-            rows.append(
-                cells
-                + (
-                    [number(result.truth[name]) if name in result.truth else ""]
-                    if result.truth
-                    else []
-                )
-            )
+            if result.truth:
+                cells.append(number(result.truth[name]) if name in result.truth else "")
+            rows.append(cells)
     return rows
 
 
@@ -137,22 +123,10 @@ def pair_rows(result: Result) -> list[list[str]]:
     """Each pair's time, and the pairs that more likely than not split in the same pulse."""
     if "shared_pulse" not in result.details:
         return []
-    pairs, years, truth = (
-        result.details["pairs"],
-        result.details.get("years_per_unit"),
-        result.truth,
-    )
-    rows = [
-        [
-            "",
-            "pair",
-            "median τ",
-            "95% interval",
-            *["years", "95% interval"] * bool(years),
-            *["truth"] * bool(truth),
-            "likely with",
-        ]
-    ]
+    pairs, years = result.details["pairs"], result.details.get("years_per_unit")
+    truth = result.truth
+    optional = ["years", "95% interval"] * bool(years) + ["truth"] * bool(truth)
+    rows = [["", "pair", "median τ", "95% interval", *optional, "likely with"]]
     for place, (pair, shared) in enumerate(
         zip(pairs, result.details["shared_pulse"], strict=True), 1
     ):
@@ -255,94 +229,3 @@ def verdict(validation: Validation) -> str:
 
 def provenance(run: Run) -> str:
     return f"{run.simulations:,} simulations, {run.summaries} summaries, seed {run.seed}."
-
-
-def _grid(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def _paragraphs(parts: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, parts))
-
-
-def _wrap(words: str) -> str:
-    return textwrap.fill(words, 100, break_on_hyphens=False)
-
-
-def describe_result(result: Result) -> str:
-    def masses(name: str, each: Marginal) -> str:
-        shown = {
-            value: mass
-            for value, mass in each.probabilities.items()
-            if mass >= 0.005 or len(each.probabilities) <= 8
-        }
-        return _wrap(
-            f"{title(name)}:  "
-            + "  ".join(f"{value}:\xa0{mass:.3f}" for value, mass in shown.items())
-        ).replace("\xa0", " ")
-
-    discrete = [
-        (name, each)
-        for name, each in result.posterior.marginals.items()
-        if each.parameter.discrete and not each.parameter.minor
-    ]
-    held_out = _grid(recovery_rows(result.recovery))
-    return _paragraphs(
-        [
-            _wrap(answer(result)),
-            *map(_wrap, notices(result)),
-            _grid(parameter_rows(result)),
-            *itertools.starmap(masses, discrete),
-            _grid(evidence_rows(result)),
-            _grid(sensitivity_rows(result)),
-            _wrap(time_unit(result)),
-            _grid(pair_rows(result)),
-            held_out and f"On held-out simulations:\n{held_out}",
-            _grid(confusion_rows(result.recovery)),
-            f"{len(result.posterior.rows):,} accepted of {provenance(result.run)}",
-        ]
-    )
-
-
-def describe_validation(validation: Validation) -> str:
-    tables = confusion_rows(validation.recovery), recovery_rows(validation.recovery)
-    return _paragraphs(
-        [_wrap(verdict(validation)), *map(_grid, tables), provenance(validation.run)]
-    )
-
-
-def describe_training(summaries: Summaries) -> str:
-    settings = summaries.header["settings"]
-    curve = settings["curve"]
-    rows = [
-        [f"{seen:,}", f"{train:.4f}", f"{held:.4f}"]
-        for seen, train, held in zip(*curve.values(), strict=True)
-    ]
-    table = _grid([["examples", "training loss", "validation loss"], *rows])
-    return (
-        f"{table}\n\nTrained on {settings['rows']:,} simulations, seed {summaries.header['seed']}."
-    )
-
-
-def describe_statistics(found: str | Mapping[str, float] | Sequence[Mapping[str, Any]]) -> str:
-    """Named values as lines, records as CSV, and Newick as it is."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, list):
-            return " ".join(map(quoted, value))
-        return (
-            value
-            if not isinstance(value, float)
-            else "NA"
-            if math.isnan(value)
-            else np.round(value, 6)
-        )
-
-    if isinstance(found, str):
-        return found
-    if isinstance(found, Mapping):
-        return _grid([[name, f"{cell(value)}"] for name, value in found.items()])
-    return delimited([*map(list, found[:1]), *(map(cell, row.values()) for row in found)]).rstrip(
-        "\n"
-    )

@@ -15,7 +15,7 @@ import pandas as pd
 from designs import EXAMPLES
 
 from jaxsim.formats import msbayes_table
-from jaxsim.models.codivergence import Codivergence, DirichletProcess
+from jaxsim.models.codivergence.model import Codivergence, DirichletProcess
 
 PROCESS = DirichletProcess(shape=2, scale=2, psi_only=True)
 WASPS = {

@@ -6,7 +6,7 @@ from collections import Counter
 import msprime
 import numpy as np
 
-from jaxsim.models.codivergence import Beta, Gamma, Uniform
+from jaxsim.models.priors import Beta, Gamma, Uniform
 
 
 def statistics(bases, sizes, sites=None):

@@ -7,16 +7,15 @@ import pandas as pd
 import pytest
 from msbayes_designs import NAMES, PROCESS, SMALL, WASPS, comparable, design, pulse_columns
 
+import jaxsim
 from jaxsim.formats import msbayes_table
 from jaxsim.formats.alignments import read_alignments
 from jaxsim.formats.im import is_im, is_im_list, read_im
 from jaxsim.formats.msbayes import is_config, read_config
-from jaxsim.models.codivergence import (
-    CodivergenceSimulator,
-    Uniform,
-    observed_statistics,
-    sort_code_of,
-)
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator
+from jaxsim.models.codivergence.sorting import sort_code_of
+from jaxsim.models.codivergence.statistics import observed_statistics
+from jaxsim.models.priors import Uniform
 
 KEYS = jax.random.split(jax.random.key(1), 8192)
 LEVEL = 0.01
@@ -106,11 +105,11 @@ def test_designs_are_the_configs_that_msbayes_ran(reference, name):
 def test_observed_statistics(reference, config, sort):
     path = reference / "msbayes/data" / config
     data = read_alignments(read_config(path), path)
-    ours = msbayes_table.observed_layout(data.model, observed_statistics(data), sort)
+    ours = jaxsim.stats(data, sort=sort)
     folder = reference / "msbayes/data" / config.partition("/")[0]
     theirs = (
         pd.read_csv(folder / f"observed_sort{sort}.tsv", sep="\t")
-        .filter(regex="^(?!Unnamed)")
+        .filter(regex="^(?!Unnamed|PRI)")
         .iloc[0]
     )
     assert list(ours) == list(theirs.index)

@@ -11,15 +11,9 @@ from scipy import linalg, stats
 
 from jaxsim.errors import InputError
 from jaxsim.kernels import loci
-from jaxsim.models.codivergence import (
-    Beta,
-    Codivergence,
-    CodivergenceSimulator,
-    Fixed,
-    Gamma,
-    Sample,
-    Uniform,
-)
+from jaxsim.models.codivergence.model import Codivergence, Fixed, Sample
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator
+from jaxsim.models.priors import Beta, Gamma, Uniform
 
 KEYS = jax.random.split(jax.random.key(2), 4096)
 STEADY = Fixed(theta=0.01, size1=1, bottleneck1=1, bottleneck2=1, ancestral_theta=0.01)

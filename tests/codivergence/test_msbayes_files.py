@@ -16,15 +16,8 @@ from jaxsim.formats.alignments import measure_sites, read_alignments
 from jaxsim.formats.im import is_im, is_im_list, read_im
 from jaxsim.formats.msbayes import is_config, read_config
 from jaxsim.formats.text import read_text
-from jaxsim.models.codivergence import (
-    Beta,
-    Codivergence,
-    DirichletProcess,
-    Fixed,
-    Gamma,
-    Sample,
-    Uniform,
-)
+from jaxsim.models.codivergence.model import Codivergence, DirichletProcess, Fixed, Sample
+from jaxsim.models.priors import Beta, Gamma, Uniform
 
 TABLE = """BEGIN SAMPLE_TBL
 frog\tmt\t0.25\t20\t2\t1\t4.5\t99\t0.3\t0.2\t0.1\tseq/frog.fasta
@@ -314,7 +307,6 @@ def test_layout_of_a_fixed_number_of_pulses(layout):
 
 def test_joined_and_gzipped_tables_with_final_tabs_are_read(layout, tmp_path):
     text = layout.to_csv(sep="\t", index=False).replace("\n", "\t\n")
-    assert msbayes_table.is_table(text)
     (tmp_path / "table.gz").write_bytes(gzip.compress(2 * text.encode()))
     (batch,) = msbayes_table.read_table(tmp_path / "table.gz")
     assert batch["mean_tau"].tolist() == [1.3, 1, 1.3, 1]

@@ -8,14 +8,10 @@ from hypothesis import strategies as st
 from msbayes_designs import design
 
 from jaxsim.errors import InputError
-from jaxsim.models.codivergence import (
-    Alignments,
-    Codivergence,
-    Sample,
-    observed_statistics,
-    sort_code_of,
-    sort_statistics,
-)
+from jaxsim.models.codivergence.data import Alignments
+from jaxsim.models.codivergence.model import Codivergence, Sample
+from jaxsim.models.codivergence.sorting import sort_code_of, sort_statistics
+from jaxsim.models.codivergence.statistics import observed_statistics
 
 
 def of_bases(bases, sizes, statistics="all"):

@@ -11,16 +11,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from jaxsim.kernels import distributions, random
-from jaxsim.models.codivergence import (
-    Codivergence,
-    CodivergenceSimulator,
-    DirichletProcess,
-    Gamma,
-    Sample,
-    Uniform,
-    dispersion,
-    psi_prior,
-)
+from jaxsim.models.codivergence.model import Codivergence, DirichletProcess, Sample
+from jaxsim.models.codivergence.partitions import psi_prior
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator, dispersion
+from jaxsim.models.priors import Gamma, Uniform
 
 KEYS = jax.random.split(jax.random.key(3), 16384)
 

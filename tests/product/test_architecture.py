@@ -11,8 +11,9 @@ from designs import WASPS, YEAST
 import jaxsim
 from jaxsim import hardware
 from jaxsim.abc import learned
-from jaxsim.models.codivergence import CodivergenceSimulator, sampling, simulator
+from jaxsim.models.codivergence import sampling, simulator
 from jaxsim.models.codivergence.encoder import PoolingEncoder
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 from jaxsim.models.hybridization import histories, statistics
 from jaxsim.models.hybridization import simulator as tree_simulator
 from jaxsim.models.hybridization.data import Design

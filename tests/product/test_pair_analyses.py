@@ -20,8 +20,9 @@ from jaxsim import (
     Uniform,
 )
 from jaxsim.formats import msbayes_table
-from jaxsim.models.codivergence import CodivergenceSimulator, likelihood, times
+from jaxsim.models.codivergence import likelihood, times
 from jaxsim.models.codivergence.sequences import simulate_alignments
+from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 from jaxsim.models.priors import Gamma
 
 NAMES = ["old $1$", "young <b>", "old too", "young too"]

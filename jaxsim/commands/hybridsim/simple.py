@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxsim.abc import runs
 from jaxsim.commands.pieces import pieces
 from jaxsim.formats import hybridsim_output as blocks
 from jaxsim.formats import newick
@@ -40,7 +41,7 @@ def nexus(config: Config) -> Iterator[str]:
     yield from blocks.settings(model, extras)
     yield from blocks.taxa(first.tips)
     if sites := extras.dollo_sites_per_tree:
-        rng = np.random.default_rng(extras.seed % 2**64)
+        rng = runs.generator(extras.seed)
         parts = (
             piece.trees.part(piece.span)
             for batch in sampler.batches(extras.seed)

@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from jaxsim.models.priors import Amount, Continuous, Uniform, bounds, mean
+from jaxsim.models.fields import Amount
+from jaxsim.models.priors import Continuous, Uniform, bounds, mean
 from jaxsim.models.validation import InvalidSetting, Validated
 
 MOST_SEQUENCES = 2048

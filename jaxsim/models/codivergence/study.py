@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxsim.abc import runs
 from jaxsim.abc.posterior import Hypothesis, Posterior
 from jaxsim.abc.protocol import Columns, Features
 from jaxsim.abc.summaries import matrix
@@ -38,7 +39,7 @@ PULSE_PRIOR = ("pulses", "tau", "buffer")
 _PAPERS = ("pi", "wattTheta", "pi.net", "tajD.denom")
 
 
-def design_of(model: Codivergence) -> list[tuple]:
+def _design(model: Codivergence) -> list[tuple]:
     """What data must share with simulations, whatever the pairs and loci are called."""
     return [
         (model.pairs.index(one.pair), model.loci.index(one.locus), one.sizes, one.sites)
@@ -66,7 +67,7 @@ class CodivergenceStudy(Study):
     ) -> None:
         self.models, self.model = dict(models), next(iter(models.values()))
         for name, model in models.items():
-            if design_of(model) != design_of(self.model):
+            if _design(model) != _design(self.model):
                 raise InputError(
                     f"{name}: its sample table is not that of the first config. Make them the same."
                 )
@@ -102,6 +103,18 @@ class CodivergenceStudy(Study):
     def independent(self) -> bool:
         """Whether pairs share nothing but their times: no rates of loci, and no recombination."""
         return len(self.model.loci) == 1 and not highest(self.model.recombination)
+
+    def design_differs(self, data: Alignments) -> str | None:
+        own, given = _design(self.model), _design(data.model)
+        if len(own) != len(given):
+            return f"{len(own)} alignments, not {len(given)}"
+        for sample, one, other in zip(data.model.ordered_samples, own, given, strict=True):
+            if one != other:
+                return (
+                    f"{one[2]} sequences of {one[3]} sites, where '{sample.pair}' has {other[2]}"
+                    f" of {other[3]}"
+                )
+        return None
 
     def prior_in_words(self) -> list[tuple[str, str]]:
         lines = []
@@ -249,7 +262,7 @@ class CodivergenceStudy(Study):
             and self.model.fixed_times is None
             and not isinstance(data, Observation)
         ):
-            rng = np.random.default_rng(seed % 2**64)
+            rng = runs.generator(seed)
             tau = values = times.assign(
                 self.model, self._likelihood.edges, self.features(data)[0], tau, rng
             )

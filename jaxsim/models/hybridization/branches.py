@@ -14,6 +14,7 @@ from jaxsim.errors import InputError
 from jaxsim.kernels import bitsets, quartets, splits
 from jaxsim.models.hybridization import statistics
 from jaxsim.models.hybridization.data import GeneTreeSet, unpack
+from jaxsim.models.hybridization.layout import FEWEST_QUARTETS, Layout, make_layout
 
 MOST_QUARTET_TIPS = 100
 
@@ -38,7 +39,7 @@ def members(side: int, names: Sequence[str]) -> list[str]:
 
 
 def _tally(data: GeneTreeSet) -> splits.Tally:
-    counted, _ = statistics.count_observed(data, statistics.FEWEST_QUARTETS, detail=False)
+    counted, _ = statistics.count_observed(data, FEWEST_QUARTETS, detail=False)
     room = max(1 << int(counted.distinct[0]).bit_length(), 256)
     return jax.tree.map(lambda column: np.asarray(column)[0, :room], counted.tally)
 
@@ -76,14 +77,14 @@ def quartet_counts(data: GeneTreeSet) -> Iterator[tuple[tuple[int, ...], list[in
     tips = len(data.names)
     if tips > MOST_QUARTET_TIPS:
         raise InputError(f"Quartets are listed for at most {MOST_QUARTET_TIPS} tips, not {tips}.")
-    layout = statistics.make_layout(data.design, tips)
+    layout = make_layout(data.design, tips)
     blocks = np.asarray(layout.blocks)
 
     def keep(state: tuple[Any, Any], counts: quartets.Counts) -> tuple[Any, Any]:
         return state[0].at[state[1]].set(jnp.stack(counts)[..., 0]), state[1] + 1
 
     @jax.jit
-    def count(sides: bitsets.Sets, layout: statistics.Layout) -> jax.Array:
+    def count(sides: bitsets.Sets, layout: Layout) -> jax.Array:
         present = quartets.membership(bitsets.pick(layout.sampled, (None, ..., None)), tips)[0]
         start = jnp.zeros((len(blocks), 3, blocks.shape[2]), jnp.int32), 0
         return quartets.fold(keep, start, quartets.membership(sides, tips), present, layout.blocks)[

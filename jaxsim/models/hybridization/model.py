@@ -7,22 +7,16 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from jaxsim.kernels.gene_trees import Inheritance
-from jaxsim.models.priors import (
+from jaxsim.models.fields import (
     Count,
     CountOrOff,
-    Discrete,
-    Integer,
-    LogUniform,
     NonNegative,
     Positive,
     PositiveRates,
     Rates,
     Share,
-    Uniform,
-    highest,
-    listed,
-    lowest,
 )
+from jaxsim.models.priors import Discrete, Integer, LogUniform, Uniform, highest, listed, lowest
 from jaxsim.models.validation import InvalidSetting, Validated
 
 MOST_TREES = 10_000_000

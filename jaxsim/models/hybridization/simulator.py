@@ -18,13 +18,14 @@ from jaxsim.models.hybridization import histories, statistics
 from jaxsim.models.hybridization.data import Design, GeneTreeSet
 from jaxsim.models.hybridization.encoder import SplitEncoder
 from jaxsim.models.hybridization.histories import Draw, Plan
+from jaxsim.models.hybridization.layout import EXACT_QUARTETS, Layout, make_layout
 from jaxsim.models.hybridization.model import EstimationError, Hybridization
 from jaxsim.models.hybridization.recipe import Recipe
 from jaxsim.models.hybridization.source import USUAL, Capacity, Source
-from jaxsim.models.hybridization.statistics import Features, Layout, Thresholds
+from jaxsim.models.hybridization.statistics import Features, Thresholds
 from jaxsim.models.priors import Discrete, Integer, LogUniform, bounds, highest, listed, lowest
 
-EXACT_QUARTETS = 40
+MATCHED_QUARTETS = 40
 """Simulations that match data sample quartets when there are more tips than this."""
 
 _IMPLIED = ("reduce_reticulations_to", "coalescence_time")
@@ -44,7 +45,7 @@ class HybridizationSimulator:
             model.split_incompatibility_thresholds, model.rare_splits_thresholds
         )
         self.statistics = self.thresholds.names + ["unresolved"] * (model.error is not None)
-        self._exact_quartets = EXACT_QUARTETS if design else statistics.EXACT_QUARTETS
+        self._exact_quartets = MATCHED_QUARTETS if design else EXACT_QUARTETS
 
     @classmethod
     def from_description(cls, description: dict[str, Any]) -> "HybridizationSimulator":
@@ -131,7 +132,7 @@ class HybridizationSimulator:
             design = self.design_at(need[0])
             if len(design.species) < 4:  # Room for a quartet, though no tree will have one.
                 design = design.replace(species=(*design.species, need[0], need[0]))
-            layout = statistics.make_layout(design, self._exact_quartets)
+            layout = make_layout(design, self._exact_quartets)
             truth, counted = _count(
                 source.recipe, layout, draw, rows, source.plan(need, len(rows)), detail
             )

@@ -5,17 +5,15 @@ distinct splits, at a capacity that suits how many each data set turned out to h
 """
 
 import functools
-import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float16, Int32, UInt8
+from jaxtyping import Array, Float16
 from numpy.typing import NDArray
 
-from jaxsim.errors import InputError
 from jaxsim.hardware import lanes_for
 from jaxsim.kernels import (
     bitsets,
@@ -23,23 +21,14 @@ from jaxsim.kernels import (
     gaps,
     lanes,
     quartets,
-    random,
     splits,
     sums,
     topologies,
 )
 from jaxsim.kernels.bitsets import Sets
 from jaxsim.models.capacity import by_need, ladder
-from jaxsim.models.hybridization.data import Design, GeneTreeSet, pack
-
-MOST_TIPS = 1000
-MOST_SPLITS = 4_000_000
-EXACT_QUARTETS = 160
-"""With more tips than this, quartets are sampled."""
-
-_GROUP = 16
-FEWEST_QUARTETS = 24
-"""The limit to use where quartets are of no interest."""
+from jaxsim.models.hybridization.data import GeneTreeSet
+from jaxsim.models.hybridization.layout import EXACT_QUARTETS, Layout, make_layout
 
 
 class Thresholds(NamedTuple):
@@ -55,17 +44,6 @@ class Thresholds(NamedTuple):
 
 
 PAPERS = Thresholds()
-
-
-class Layout(NamedTuple):
-    """A design as arrays, at one capacity of tips."""
-
-    sampled: Sets
-    missing: Int32[Array, "most trees"]
-    species: Int32[Array, "tips"]
-    conspecifics: Sets
-    groups: Int32[Array, "groups members"]
-    blocks: UInt8[Array, "blocks 4 quartets"]
 
 
 class Counted(NamedTuple):
@@ -84,37 +62,6 @@ class Counted(NamedTuple):
 class Features(NamedTuple):
     overall: Float16[Array, "features"]
     graph: features.SplitGraph
-
-
-def check_size(tips: int, trees: int) -> None:
-    if tips > MOST_TIPS or tips * trees > MOST_SPLITS:
-        raise InputError(
-            f"{trees:,} trees of {tips:,} tips are too many. The limits are {MOST_TIPS:,} tips and"
-            f" {MOST_SPLITS:,} for tips × trees. Use a subset."
-        )
-
-
-@functools.lru_cache(maxsize=8)
-def make_layout(design: Design, exact_quartets: int) -> Layout:
-    tips = len(design.species)
-    check_size(tips, design.trees)
-    holes = design.gaps or ((),) * design.trees
-    missing = np.full((max(map(len, holes)), design.trees), -1)
-    for tree, absent in enumerate(holes):
-        missing[: len(absent), tree] = absent
-    sampled = [(1 << tips) - 1 - sum(1 << tip for tip in absent) for absent in holes]
-    members = [0] * design.taxa
-    for tip, species in enumerate(design.species):
-        members[species] |= 1 << tip
-    groups = np.arange(tips)[None]
-    if tips > exact_quartets:
-        count = math.comb(exact_quartets, 4) // math.comb(_GROUP, 4) // 4
-        tickets = random.bits(random.from_key(jax.random.key(0)), np.arange(count * tips))
-        groups = np.argsort(np.reshape(tickets, (count, tips)))[:, :_GROUP]
-    block = 128 if groups.shape[1] <= 24 else 1024
-    several = pack([each for each in members if each.bit_count() > 1], tips)
-    arrays = pack(sampled, tips), missing, np.array(design.species), several, groups
-    return jax.device_put(Layout._make([*arrays, quartets.listing(groups.shape[1], block)]))
 
 
 @functools.partial(jax.jit, static_argnames="detail")

@@ -12,7 +12,7 @@ from jaxsim.errors import InputError
 from jaxsim.models.hybridization import branches
 from jaxsim.models.hybridization.data import Design, GeneTreeSet
 from jaxsim.models.hybridization.model import PER_EPOCH, EstimationError, Hybridization
-from jaxsim.models.hybridization.simulator import EXACT_QUARTETS, HybridizationSimulator
+from jaxsim.models.hybridization.simulator import MATCHED_QUARTETS, HybridizationSimulator
 from jaxsim.models.priors import Prior, highest, listed, lowest
 from jaxsim.models.study import Conclusion, Observation, Reanalyse, Study, combine
 
@@ -74,9 +74,8 @@ class HybridizationStudy(Study):
     def models_error(self) -> bool:
         return self._first.model.error is not None
 
-    def design_differs(self, design: Design) -> str | None:
-        """This study's own design in words, if it is not the given one."""
-        own, model = self._first.design, self._first.model
+    def design_differs(self, data: GeneTreeSet) -> str | None:
+        own, model, design = self._first.design, self._first.model, data.design
         if own is None:
             if lowest(model.halt_taxa) < highest(model.halt_taxa) or isinstance(model.trees, Prior):
                 return "varying numbers of taxa or trees"
@@ -105,8 +104,8 @@ class HybridizationStudy(Study):
             )
         if data.design.gaps:
             lines.append("The same tips are left out of the simulated trees.")
-        if len(data.names) > EXACT_QUARTETS:
-            lines.append(f"With over {EXACT_QUARTETS} tips, a sample of the quartets is used.")
+        if len(data.names) > MATCHED_QUARTETS:
+            lines.append(f"With over {MATCHED_QUARTETS} tips, a sample of the quartets is used.")
         return lines
 
     def check_reach(self) -> None:

@@ -1,0 +1,65 @@
+"""A design as the arrays that the kernels take: who is in each tree, and which quartets count."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Int32, UInt8
+
+from jaxsim.errors import InputError
+from jaxsim.kernels import quartets, random
+from jaxsim.kernels.bitsets import Sets
+from jaxsim.models.hybridization.data import Design, pack
+
+MOST_TIPS = 1000
+MOST_SPLITS = 4_000_000
+EXACT_QUARTETS = 160
+"""With more tips than this, quartets are sampled."""
+
+_GROUP = 16
+FEWEST_QUARTETS = 24
+"""The limit to use where quartets are of no interest."""
+
+
+class Layout(NamedTuple):
+    """A design as arrays, at one capacity of tips."""
+
+    sampled: Sets
+    missing: Int32[Array, "most trees"]
+    species: Int32[Array, "tips"]
+    conspecifics: Sets
+    groups: Int32[Array, "groups members"]
+    blocks: UInt8[Array, "blocks 4 quartets"]
+
+
+def _check_size(tips: int, trees: int) -> None:
+    if tips > MOST_TIPS or tips * trees > MOST_SPLITS:
+        raise InputError(
+            f"{trees:,} trees of {tips:,} tips are too many. The limits are {MOST_TIPS:,} tips and"
+            f" {MOST_SPLITS:,} for tips × trees. Use a subset."
+        )
+
+
+@functools.lru_cache(maxsize=8)
+def make_layout(design: Design, exact_quartets: int) -> Layout:
+    tips = len(design.species)
+    _check_size(tips, design.trees)
+    holes = design.gaps or ((),) * design.trees
+    missing = np.full((max(map(len, holes)), design.trees), -1)
+    for tree, absent in enumerate(holes):
+        missing[: len(absent), tree] = absent
+    sampled = [(1 << tips) - 1 - sum(1 << tip for tip in absent) for absent in holes]
+    members = [0] * design.taxa
+    for tip, species in enumerate(design.species):
+        members[species] |= 1 << tip
+    groups = np.arange(tips)[None]
+    if tips > exact_quartets:
+        count = math.comb(exact_quartets, 4) // math.comb(_GROUP, 4) // 4
+        tickets = random.bits(random.from_key(jax.random.key(0)), np.arange(count * tips))
+        groups = np.argsort(np.reshape(tickets, (count, tips)))[:, :_GROUP]
+    block = 128 if groups.shape[1] <= 24 else 1024
+    several = pack([each for each in members if each.bit_count() > 1], tips)
+    arrays = pack(sampled, tips), missing, np.array(design.species), several, groups
+    return jax.device_put(Layout._make([*arrays, quartets.listing(groups.shape[1], block)]))

@@ -1,0 +1,106 @@
+"""Results laid out as plain text."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxsim.formats.newick import quoted
+from jaxsim.formats.text_table import delimited
+from jaxsim.report import text
+
+if TYPE_CHECKING:
+    from jaxsim.abc.archive import Summaries
+    from jaxsim.abc.posterior import Marginal
+    from jaxsim.results import Result, Validation
+
+
+def _grid(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _paragraphs(parts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _wrap(words: str) -> str:
+    return textwrap.fill(words, 100, break_on_hyphens=False)
+
+
+def describe_result(result: Result) -> str:
+    def masses(name: str, each: Marginal) -> str:
+        shown = {
+            value: mass
+            for value, mass in each.probabilities.items()
+            if mass >= 0.005 or len(each.probabilities) <= 8
+        }
+        return _wrap(
+            f"{text.title(name)}:  "
+            + "  ".join(f"{value}:\xa0{mass:.3f}" for value, mass in shown.items())
+        ).replace("\xa0", " ")
+
+    discrete = [
+        (name, each)
+        for name, each in result.posterior.marginals.items()
+        if each.parameter.discrete and not each.parameter.minor
+    ]
+    held_out = _grid(text.recovery_rows(result.recovery))
+    return _paragraphs(
+        [
+            _wrap(text.answer(result)),
+            *map(_wrap, text.notices(result)),
+            _grid(text.parameter_rows(result)),
+            *itertools.starmap(masses, discrete),
+            _grid(text.evidence_rows(result)),
+            _grid(text.sensitivity_rows(result)),
+            _wrap(text.time_unit(result)),
+            _grid(text.pair_rows(result)),
+            held_out and f"On held-out simulations:\n{held_out}",
+            _grid(text.confusion_rows(result.recovery)),
+            f"{len(result.posterior.rows):,} accepted of {text.provenance(result.run)}",
+        ]
+    )
+
+
+def describe_validation(validation: Validation) -> str:
+    tables = text.confusion_rows(validation.recovery), text.recovery_rows(validation.recovery)
+    return _paragraphs(
+        [_wrap(text.verdict(validation)), *map(_grid, tables), text.provenance(validation.run)]
+    )
+
+
+def describe_training(summaries: Summaries) -> str:
+    settings = summaries.header["settings"]
+    curve = settings["curve"]
+    rows = [
+        [f"{seen:,}", f"{train:.4f}", f"{held:.4f}"]
+        for seen, train, held in zip(*curve.values(), strict=True)
+    ]
+    table = _grid([["examples", "training loss", "validation loss"], *rows])
+    return (
+        f"{table}\n\nTrained on {settings['rows']:,} simulations, seed {summaries.header['seed']}."
+    )
+
+
+def describe_statistics(found: str | Mapping[str, float] | Sequence[Mapping[str, Any]]) -> str:
+    """Named values as lines, records as CSV, and Newick as it is."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, list):
+            return " ".join(map(quoted, value))
+        if isinstance(value, float):
+            return "NA" if math.isnan(value) else np.round(value, 6)
+        return value
+
+    if isinstance(found, str):
+        return found
+    if isinstance(found, Mapping):
+        return _grid([[name, f"{cell(value)}"] for name, value in found.items()])
+    rows = (map(cell, row.values()) for row in found)
+    return delimited([*map(list, found[:1]), *rows]).rstrip("\n")
