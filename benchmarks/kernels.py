@@ -38,7 +38,7 @@ def tree_kernels():
     simulator = HybridizationSimulator(EXAMPLE_2["example2-C30"])
     source, layout = simulator.source, make_layout(simulator.design_at(TIPS), TIPS)
     draw = source.draw(jax.random.split(jax.random.key(0), ROWS)).results
-    plan, events, words = source.plan([TIPS, 64], ROWS), draw.events.mean(), -(-LOCI // 32)
+    plan, events, words = source.plan(TIPS, 64, ROWS), float(draw.events.mean()), -(-LOCI // 32)
     pairs, fours, slots = math.comb(TIPS, 2), math.comb(TIPS, 4), TIPS - 1
 
     def grow(draw):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from jaxsim.abc import adjustment, rejection
 from jaxsim.abc.posterior import Marginal, Posterior
 from jaxsim.abc.protocol import IMPORTANCE, Columns, Parameter
-from jaxsim.abc.table import Table
+from jaxsim.abc.table import Table, by_block
 from jaxsim.errors import InputError
 from jaxsim.rows import length
 
@@ -54,11 +54,24 @@ class Acceptance:
 
 
 class Blocks:
-    """A matrix with a row for each of a table's; kept in memory if small, else made on each pass."""
+    """A matrix with a row for each of a table's; kept in memory if small, else made on each pass.
 
-    def __init__(self, make: Callable[[], Iterable[NDArray]], rows: int) -> None:
-        self._make, self._rows = make, rows
+    Args:
+        make: gives all of it, in blocks.
+        pick: gives the rows at ascending positions alone.
+    """
+
+    def __init__(
+        self, make: Callable[[], Iterable[NDArray]], pick: Callable[[NDArray], NDArray], rows: int
+    ) -> None:
+        self._make, self._pick, self._rows = make, pick, rows
         self._kept: list[NDArray] | None = None
+
+    @classmethod
+    def of(cls, whole: NDArray) -> "Blocks":
+        return cls(
+            lambda: np.array_split(whole, len(whole) // 2**16 + 1), whole.__getitem__, len(whole)
+        )
 
     def __iter__(self) -> Iterator[NDArray]:
         if self._kept is not None:
@@ -73,12 +86,10 @@ class Blocks:
 
     def take(self, positions: NDArray[np.integer]) -> NDArray:
         """The rows at ascending positions."""
-        parts, offset = [], 0
-        for block in self:
-            first, last = np.searchsorted(positions, [offset, offset + len(block)])
-            parts.append(block[positions[first:last] - offset])
-            offset += len(block)
-        return np.concatenate(parts)
+        if self._kept is None:
+            return self._pick(positions)
+        groups = by_block(positions, [len(block) for block in self._kept])
+        return np.concatenate([self._kept[number][own] for number, own in groups])
 
 
 def unchanged(value: Any) -> Any:

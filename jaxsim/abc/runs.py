@@ -82,8 +82,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     try:
         for number, item in enumerate(items):
             pending.append(pool.submit(on_device, number, item))
-            # The first item compiles, which other threads would only repeat.
-            if not number or len(pending) > threads + 1:
+            while len(pending) > threads + 1 or (pending and pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

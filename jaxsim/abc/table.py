@@ -117,13 +117,16 @@ class Table:
 
     def take(self, positions: NDArray[np.integer], names: Sequence[str] | None = None) -> Columns:
         """The rows at ascending positions."""
-        parts, offset = [], 0
-        for shard in self.shards:
-            first, last = np.searchsorted(positions, [offset, offset + len(shard.rows)])
-            if last > first:
-                parts.append(shard.read(names).take(positions[first:last] - offset))
-            offset += len(shard.rows)
+        groups = by_block(positions, [len(shard.rows) for shard in self.shards])
+        parts = [self.shards[number].read(names).take(own) for number, own in groups]
         return as_columns(pa.concat_tables(parts))
+
+
+def by_block(positions: NDArray[np.integer], sizes: Sequence[int]) -> list[tuple[int, NDArray]]:
+    """For each block of rows that holds any of the ascending positions, its number and theirs in it."""
+    starts = np.cumsum([0, *sizes[:-1]])
+    parts = np.split(positions, np.searchsorted(positions, starts[1:]))
+    return [(number, own - starts[number]) for number, own in enumerate(parts) if len(own)]
 
 
 def as_columns(data: pa.Table) -> dict[str, NDArray]:

@@ -5,6 +5,7 @@ import importlib.metadata
 import json
 import logging
 import math
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,9 @@ logger = logging.getLogger(__name__)
 MOST_ROWS = 2**31 - 2**20
 Source = Callable[[Simulator, int, list[range]], Iterator[tuple[range, Columns]]]
 """Gives the rows of a seed in each span, in order."""
+
+_TURN = threading.Lock()
+"""Threads wait here, because waiting for a file's lock is slow polling."""
 
 
 def versions() -> dict[str, str]:
@@ -141,7 +145,7 @@ def _store(folder: Path, record: dict[str, Any], span: range, columns: Columns) 
     pq.write_table(
         data, encoded, use_dictionary=False, write_statistics=False, write_page_checksum=True
     )
-    with FileLock(folder / ".lock"):
+    with _TURN, FileLock(folder / ".lock"):
         if len(table.shard_rows(path, record) or ()) < len(span):
             with atomically(path) as draft:
                 draft.write_bytes(encoded.getvalue())

@@ -57,7 +57,7 @@ def fit(
     """Train on `(features, targets)`, and return the network that did best on held-out rows."""
     rows = length(data)
     held = min(max(rows // 20, min(rows // 4, 512)), 8192)
-    batch = min(256 if rows * epochs < 2e6 else 512, rows - held)
+    batch = min(256 if rows * epochs < 2e6 else 512 if rows * epochs < 6e6 else 2048, rows - held)
     steps = max(round(epochs * (rows - held) / batch / _CHECKS), 10)
     optimiser = _optimiser(steps * _CHECKS)
     weights, rest = eqx.partition(network, eqx.is_inexact_array)

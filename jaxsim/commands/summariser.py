@@ -101,9 +101,7 @@ class Summariser:
         parameters, projections = self.study.simulator.parameters, self.projections
         if self.learned:
             assert projections is not None
-            blocks = Blocks(
-                lambda: np.array_split(projections, len(table) // 2**16 + 1), len(table)
-            )
+            blocks = Blocks.of(projections)
             return Reference(table, parameters, blocks, exacting=self.learned.of_discrete)
         wanted = [name for name in table.names if self.study.is_statistic(name)]
         view = self.view_of(table)
@@ -111,7 +109,10 @@ class Summariser:
         def block(shard: Shard) -> NDArray:
             return self.of_viewed(view(as_columns(shard.read(wanted))))
 
-        blocks = Blocks(lambda: runs.in_parallel(block, table.shards), len(table))
+        def pick(positions: NDArray) -> NDArray:
+            return self.of_viewed(view(table.take(positions, wanted)))
+
+        blocks = Blocks(lambda: runs.in_parallel(block, table.shards), pick, len(table))
         if self.linear:
             return Reference(table, parameters, blocks, view)
         scaling = Scaling.fit(blocks, observed)

@@ -78,14 +78,24 @@ def fold(
     def count(a: Array, b: Array, c: Array, d: Array) -> Array:
         trees = apart(a, b, c) & apart(a, b, d) | apart(c, d, a) & apart(c, d, b)
         counts = lax.population_count(trees).astype(jnp.int32).reshape(-1, tree_words, rows)
-        # A loop, because XLA does not vectorise gathers that it has fused into a reduction.
-        return lax.fori_loop(1, tree_words, lambda w, total: total + counts[:, w], counts[:, 0])
+        return _over_words(counts)
 
     def add_block(total: Total, block: Array) -> tuple[Total, None]:
         a, b, c, d = block.astype(jnp.int32)
         return add(total, [count(a, b, c, d), count(a, c, b, d), count(a, d, b, c)]), None
 
     return lax.scan(add_block, start, blocks)[0]
+
+
+def _over_words(counts: Int32[Array, "quartets tree_words rows"]) -> Int32[Array, "quartets rows"]:
+    """The sum. On a CPU, XLA does not vectorise gathers that it has fused into a reduction."""
+
+    def in_turn(counts: Array) -> Array:
+        return lax.fori_loop(
+            1, counts.shape[1], lambda w, total: total + counts[:, w], counts[:, 0]
+        )
+
+    return lax.platform_dependent(counts, cpu=in_turn, default=lambda counts: counts.sum(axis=1))
 
 
 def entropy(counts: Counts) -> Float32[Array, "quartets rows"]:

@@ -18,7 +18,8 @@ from jaxsim.kernels.bitsets import Sets
 DENSE_TAXA = 11
 """Up to this many taxa, counting into a bin for every possible split beats sorting."""
 
-_BLOCK = 256
+BLOCK = 256
+"""Conflicts are found between so many splits at a time."""
 
 
 class Tally(NamedTuple):
@@ -57,10 +58,10 @@ def conflicts(rows: Sets, columns: Sets) -> Bool[Array, "rows columns"]:
     return conflict(bitsets.pick(rows, np.s_[:, None]), bitsets.pick(columns, None))
 
 
-def incompatibility(splits: Tally, thresholds: Int32[Array, "k"]) -> UInt32[Array, "k 4"]:
+def incompatibility(splits: Tally, thresholds: Int32[Array, "k"]) -> UInt32[Array, "k 2"]:
     """SI-k for each threshold k, as wide sums. SI itself is SI-0."""
     weights = jnp.maximum(splits.weights[:, None] - thresholds[None, :], 0)
-    size = min(_BLOCK, len(weights))
+    size = min(BLOCK, len(weights))
     sides = tuple(word.reshape(-1, size) for word in splits.sides)
     blocks = weights.astype(jnp.float32).reshape(-1, size, len(thresholds))
 

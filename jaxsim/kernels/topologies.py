@@ -41,7 +41,7 @@ def _by_sorting(hashes: bitsets.Sets) -> Int32[Array, "loci"]:
 
 def entropy(
     multiplicity: Int32[Array, "loci rows"], trees: Int32[Array, "rows"]
-) -> UInt32[Array, "rows 4"]:
+) -> UInt32[Array, "rows 2"]:
     """TE, the sum of log(trees / multiplicity), as a wide sum in `ENTROPY_UNIT`s."""
     counts = np.maximum(np.arange(len(multiplicity) + 1), 1)
     logs = jnp.asarray(np.rint(np.log(counts) / ENTROPY_UNIT).astype(np.uint32))

@@ -4,8 +4,7 @@ Kernels have static capacities. A row that outgrows them is run at larger ones; 
 or dropped, which would bias the prior.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import jax
 import jax.numpy as jnp
@@ -24,25 +23,31 @@ def bucket(needed: float, smallest: int = 1) -> int:
 
 def ladder(needed: NDArray[np.integer], steps: Iterable[int]) -> NDArray[np.integer]:
     """For each row, the first of the steps that holds it."""
-    rungs = np.unique(list(steps))
-    return rungs[np.searchsorted(rungs, needed)]
+    rungs = np.unique(np.array(list(steps), np.int32))
+    return rungs[np.searchsorted(rungs, np.arange(needed.max() + 1))][needed]
 
 
-def by_need(
-    run: Callable[[Any, NDArray[np.bool_]], Rows], needs: NDArray, chosen: NDArray[np.bool_]
-) -> Rows:
-    """Call `run(need, rows)` for each distinct need among the chosen rows, and merge the results.
+def by_need(run: Callable[..., Rows], chosen: NDArray[np.bool_], *needs: NDArray) -> Rows:
+    """Call `run(rows, *need)` for each distinct need among the chosen rows, and merge the results.
 
     `run` returns every row of the batch, on the device, but only those in its group are used.
     """
     whole = None
-    while chosen.any():
-        need = needs[np.argmax(chosen)]
-        group = chosen & (needs == need).reshape(len(needs), -1).all(axis=1)
-        part = run(need.tolist(), group)
-        whole = part if whole is None else _merge(group, part, whole)
-        chosen = chosen & ~group
+    for rows, need in alike(chosen, *needs):
+        part = run(rows, *need)
+        whole = part if whole is None else _merge(rows, part, whole)
     return whole
+
+
+def alike(
+    chosen: NDArray[np.bool_], *needs: NDArray
+) -> Iterator[tuple[NDArray[np.bool_], list[int]]]:
+    """The chosen rows in groups that agree in every need, each with its values of them."""
+    while chosen.any():
+        first = np.argmax(chosen)
+        rows = np.all([chosen, *(each == each[first] for each in needs)], axis=0)
+        yield rows, [int(each[first]) for each in needs]
+        chosen = chosen & ~rows
 
 
 @jax.jit

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import jaxsim
 from jaxsim import Acceptance, Budget, CustomSimulator, InputError, Parameter
-from jaxsim.abc import adjustment, checks, rejection, runs, training
+from jaxsim.abc import adjustment, checks, reference, rejection, runs, training
 from jaxsim.abc.layers import Perceptron
 from jaxsim.abc.posterior import Marginal
 from jaxsim.abc.summaries import matrix
@@ -217,3 +217,15 @@ def test_training_stops_early_and_keeps_its_best_network():
     assert loss(training.predict(network, features[:100]), targets[:100]) == pytest.approx(
         min(curve.validation)
     )
+
+
+@pytest.mark.parametrize("summaries", ["raw", "linear"])
+def test_summaries_too_large_to_keep_give_the_same_answer(table, summaries, monkeypatch):
+    def analysed():
+        return jaxsim.infer(toy.DATA, config=TOY, table=table, summaries=summaries, seed=1)
+
+    kept = analysed()
+    monkeypatch.setattr(reference, "_CACHE_BYTES", 0)
+    reread = analysed()
+    np.testing.assert_array_equal(reread.posterior.rows, kept.posterior.rows)
+    assert reread.recovery["theta"].rmse == pytest.approx(kept.recovery["theta"].rmse)

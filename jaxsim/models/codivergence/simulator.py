@@ -178,9 +178,10 @@ def dispersion(tau: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
 
     In double precision the mean of equal times is exact, so their Ω is exactly 0.
     """
-    times = np.ascontiguousarray(tau, np.float64)
-    mean = times.mean(1)
-    variance = times.var(1, ddof=1) if times.shape[1] > 1 else np.full_like(mean, np.nan)
+    times = np.asarray(tau).T
+    mean = times.mean(0, np.float64)
+    squares = sum(((each - mean) ** 2 for each in times), np.zeros_like(mean))
+    variance = squares / (len(times) - 1 or np.nan)
     columns = {
         "omega": variance / np.where(mean > 0, mean, 1),
         "mean_tau": mean,

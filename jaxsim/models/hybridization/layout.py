@@ -8,9 +8,10 @@ import jax
 import numpy as np
 from jaxtyping import Array, Int32, UInt8
 
+from jaxsim import hardware
 from jaxsim.errors import InputError
 from jaxsim.kernels import quartets, random
-from jaxsim.kernels.bitsets import Sets
+from jaxsim.kernels.bitsets import Sets, words_for
 from jaxsim.models.hybridization.data import Design, pack
 
 MOST_TIPS = 1000
@@ -32,6 +33,13 @@ class Layout(NamedTuple):
     conspecifics: Sets
     groups: Int32[Array, "groups members"]
     blocks: UInt8[Array, "blocks 4 quartets"]
+
+    @property
+    def most_rows(self) -> int:
+        """How many data sets can be counted side by side: about 1 GB of words, or 4 on a large GPU."""
+        tips, group = len(self.species), self.groups.shape[1]
+        words = max(group**3 // 2, 4 * tips**2) * words_for(self.missing.shape[1])
+        return 2 ** max((2**25 * max(hardware.roominess(), 8) // words).bit_length() - 1, 0)
 
 
 def _check_size(tips: int, trees: int) -> None:
@@ -59,7 +67,8 @@ def make_layout(design: Design, exact_quartets: int) -> Layout:
         count = math.comb(exact_quartets, 4) // math.comb(_GROUP, 4) // 4
         tickets = random.bits(random.from_key(jax.random.key(0)), np.arange(count * tips))
         groups = np.argsort(np.reshape(tickets, (count, tips)))[:, :_GROUP]
-    block = 128 if groups.shape[1] <= 24 else 1024
+    size = groups.shape[1]
+    block = (128 if size <= 24 else 1024) if hardware.on_cpu() else max(size**3 // 16, 128)
     several = pack([each for each in members if each.bit_count() > 1], tips)
     arrays = pack(sampled, tips), missing, np.array(design.species), several, groups
-    return jax.device_put(Layout._make([*arrays, quartets.listing(groups.shape[1], block)]))
+    return jax.device_put(Layout._make([*arrays, quartets.listing(size, block)]))

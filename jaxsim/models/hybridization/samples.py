@@ -16,7 +16,7 @@ from jaxsim.abc import runs
 from jaxsim.errors import InputError
 from jaxsim.kernels import bitsets, gene_trees, lanes, random
 from jaxsim.kernels.networks import Events, Network
-from jaxsim.models.capacity import bucket
+from jaxsim.models.capacity import alike, bucket
 from jaxsim.models.hybridization import histories
 from jaxsim.models.hybridization.histories import Draw, Plan
 from jaxsim.models.hybridization.linkage import Linkage
@@ -142,7 +142,7 @@ class Sampler:
     ) -> Iterator[functools.partial[list[Piece]]]:
         fixed = {"coalesce": np.zeros(1)} if lineage_trees else None
         draw = jax.device_get(self.source.draw(keys, fixed).results)
-        trees = self.source.column(draw, "trees")[: self.count - start].astype(int)
+        trees = self.source.columns(draw, ["trees"])["trees"][: self.count - start].astype(int)
         laps = (
             (row, lap, min(total - lap * _LAP, _LAP))
             for row, total in enumerate(trees)
@@ -155,42 +155,31 @@ class Sampler:
         source, used = self.source, np.arange(self._rows) < len(items)
         rows, laps, loci = np.resize(items, (self._rows, 3)).T
         draw = take(whole, rows)
-        needs, drawn = source.needs(draw), source.columns(draw)
-        pieces: dict[int, Piece] = {}
-        for need in np.unique(needs[used], axis=0):
-            chosen = used & (needs == need).all(axis=1)
-            labels = np.repeat(np.arange(need[0]), self.model.individuals)
-            plan = source.plan(need.tolist(), self._rows)
+        drawn, pieces = source.columns(draw), {}
+        for chosen, (room, events) in alike(used, *source.needs(draw)):
+            labels = np.repeat(np.arange(room), self.model.individuals)
+            plan = source.plan(room, events, self._rows)
             results = _joins(source.recipe, labels, (draw, laps), chosen, plan, self._loci)
             truth, networks, species, joins = jax.device_get(results)
-            for taxa in np.unique(networks.taxa[chosen]):
-                group = np.flatnonzero(chosen & (networks.taxa == taxa))
-                names, tips = self._names(taxa)
-                columns = (
-                    np.hstack([each[row, : len(tips), : loci[row]] for row in group])
-                    for each in joins
+            for same, (taxa,) in alike(chosen, networks.taxa):
+                group, (names, tips) = np.flatnonzero(same).tolist(), self._names(taxa)
+                linkage = Linkage.from_joins(
+                    *(
+                        np.hstack([each[row, : len(tips), : loci[row]] for row in group])
+                        for each in joins
+                    )
                 )
-                linkage, ends = Linkage.from_joins(*columns), np.cumsum(loci[group])
-                for row, end in zip(group.tolist(), ends, strict=True):
+                for row, end in zip(group, np.cumsum(loci[group]), strict=True):
+                    numbers = species[row, :: self.model.individuals].tolist()
                     network = SpeciesNetwork(
                         Events(*(each[row, : networks.used[row]] for each in networks.events)),
-                        dict(
-                            zip(
-                                species[row, :: self.model.individuals].tolist(),
-                                names,
-                                strict=False,
-                            )
-                        ),
+                        dict(zip(numbers, names, strict=False)),
                         float(networks.depth[row]),
                     )
                     values = {name: each[row] for name, each in (truth | drawn).items()}
+                    span = slice(end - loci[row], end)
                     pieces[row] = Piece(
-                        start + int(rows[row]),
-                        values,
-                        network,
-                        tips,
-                        linkage,
-                        slice(end - loci[row], end),
+                        start + int(rows[row]), values, network, tips, linkage, span
                     )
         return [pieces[row] for row in range(len(items))]
 

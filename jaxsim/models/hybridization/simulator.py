@@ -128,19 +128,18 @@ class HybridizationSimulator:
     def _simulate(self, draw: Draw, detail: bool) -> tuple[dict[str, NDArray], Features | None]:
         source, size = self.source, statistics.graph_size(self.source.tips)
 
-        def run(need: list[int], rows: NDArray[np.bool_]) -> tuple:
-            design = self.design_at(need[0])
+        def run(rows: NDArray[np.bool_], taxa: int, events: int) -> tuple:
+            design = self.design_at(taxa)
             if len(design.species) < 4:  # Room for a quartet, though no tree will have one.
-                design = design.replace(species=(*design.species, need[0], need[0]))
+                design = design.replace(species=(*design.species, taxa, taxa))
             layout = make_layout(design, self._exact_quartets)
-            truth, counted = _count(
-                source.recipe, layout, draw, rows, source.plan(need, len(rows)), detail
-            )
+            plan = source.plan(taxa, events, min(len(rows), layout.most_rows))
+            truth, counted = _count(source.recipe, layout, draw, rows, plan, detail)
             return truth, *statistics.compare(
                 counted, rows, layout, self.thresholds, size, self._fewest_splits
             )
 
-        truth, raw, features = by_need(run, source.needs(draw), np.ones(len(draw.values), bool))
+        truth, raw, features = by_need(run, np.ones(len(draw.values), bool), *source.needs(draw))
         truth, values = jax.device_get(truth), statistics.named(raw, self.thresholds)
         columns = {name: truth[name] for name in histories.TRUTH}
         columns |= {name: values[name] for name in self.statistics}

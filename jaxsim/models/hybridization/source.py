@@ -1,6 +1,6 @@
 """Draws of a model's parameters, and the capacities that their networks need."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import jax
@@ -138,40 +138,38 @@ class Source:
         success = model.reticulation_function if model.distance_matters else None
         return None if model.network else Rules(leaf_functions, success, taxa, events)
 
-    def needs(self, draw: Draw) -> NDArray:
+    def needs(self, draw: Draw) -> tuple[NDArray, NDArray]:
         """The capacities of taxa and of events for each row."""
+        taxa, events = jax.device_get((draw.taxa, draw.events))
         if self.model.network:
-            return np.tile([self.taxa, 0], (len(draw.values), 1))
-        taxa = ladder(np.asarray(draw.taxa), self._steps)
-        usual = self._smallest.events or -(-(2 * taxa + 16) // 32) * 32
-        doublings = np.ceil(np.log2(np.maximum(np.asarray(draw.events) / usual, 1))).astype(int)
+            return np.full_like(taxa, self.taxa), np.zeros_like(taxa)
+        taxa = ladder(taxa, self._steps)
+        usual = self._smallest.events or (2 * taxa + 47) & -32
+        times = ladder(-(-events // usual), 2 ** np.arange(MOST_EVENTS.bit_length()))
         extra = min(highest(self.model.halt_reticulations), MOST_EVENTS) * self.model.introgresses
-        return np.stack([taxa, np.minimum(usual << doublings, taxa - 1 + int(extra))], axis=1)
+        return taxa, np.minimum(usual * times, taxa - 1 + int(extra))
 
-    def plan(self, need: list[int], rows: int) -> Plan:
-        """How to compile for one pair of capacities, in batches of so many rows."""
+    def plan(self, taxa: int, events: int, rows: int) -> Plan:
+        """How to compile for these capacities, with at most so many rows side by side."""
         # Simulations go side by side in a CPU's vector lanes, unless their loci fill them.
         width = 32 * max(64 // self.trees, 1) if self.trees < 400 and self.tips <= 64 else 1
-        # The rooted triples of the rows that go together take about 1 GB at most.
-        rows = min(rows, max(2**29 // (min(self.tips, 160) ** 3 * -(-self.trees // 32)), 1))
-        return Plan(
-            self._rules(*need),
-            self.inheritance,
-            self.model.error is not None,
-            lanes_for(rows, width),
-        )
+        error = self.model.error is not None
+        return Plan(self._rules(taxa, events), self.inheritance, error, lanes_for(rows, width))
 
     def _place(self, name: str) -> int:
         return list(self._settings).index(name)
 
-    def column(self, draw: Draw, name: str) -> NDArray:
-        values = np.asarray(draw.values)[:, self._place(name)]
-        return (
-            values.astype(np.int32) if isinstance(self._settings[name], Integer | int) else values
-        )
+    def columns(self, draw: Draw, names: Iterable[str] | None = None) -> dict[str, NDArray]:
+        """The values of the named settings, or of those that are `drawn`, on the host."""
+        names = list(self.drawn if names is None else names)
+        values = np.asarray(_select(draw.values, np.array([*map(self._place, names)], int)))
+        return {
+            name: each.astype(np.int32) if isinstance(self._settings[name], Integer | int) else each
+            for name, each in zip(names, values, strict=True)
+        }
 
-    def columns(self, draw: Draw) -> dict[str, NDArray]:
-        return {name: self.column(draw, name) for name in self.drawn}
+
+_select = jax.jit(lambda values, places: values.T[places])
 
 
 def _outcome(found: lanes.Search) -> lanes.Search:

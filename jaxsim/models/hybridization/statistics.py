@@ -174,8 +174,7 @@ def _describe(row: Counted, values: dict[str, Array], layout: Layout, size: int)
     """TC and TCA are left out: they break ties by a hash, which depends on the taxa's names."""
     assert row.detail is not None
     sides, spectra = row.detail
-    numbers = {name: value.astype(jnp.float32) for name, value in values.items()}
-    numbers = {k: v @ 256.0 ** jnp.arange(4) if v.ndim else v for k, v in numbers.items()}
+    numbers = {k: sums.rounded(v) if v.ndim else v.astype(jnp.float32) for k, v in values.items()}
     numbers["TE"] *= topologies.ENTROPY_UNIT
     for name in ("QE", "unresolved"):
         numbers[name] = 200 * jnp.nan_to_num(numbers[name])
@@ -199,13 +198,14 @@ def compare(
 ) -> tuple[dict[str, Array], Features | None]:
     """The second stage for the chosen rows: what `named` takes, and features if asked for."""
 
-    def run(capacity: int, rows: NDArray[np.bool_]) -> tuple:
-        width = min(lanes_for(len(rows), 2**18 // capacity**2), max(2**27 // capacity**2, 1))
+    def run(rows: NDArray[np.bool_], capacity: int) -> tuple:
+        room = max(2**27 // (capacity * min(capacity, splits.BLOCK)), 1)
+        width = min(lanes_for(len(rows), 2**18 // capacity**2), room)
         settings = {"thresholds": thresholds, "graph_size": graph_size, "width": width}
         return _compare(counted, rows, layout, capacity=capacity, **settings)
 
     steps = [fewest_splits, 64, *(256 * 4**step for step in range(8))]
-    return by_need(run, ladder(np.asarray(counted.distinct), steps), chosen)
+    return by_need(run, chosen, ladder(np.asarray(counted.distinct), steps))
 
 
 def named(raw: dict[str, Array], thresholds: Thresholds) -> dict[str, NDArray]:
