@@ -28,7 +28,7 @@ JAXSIM = [sys.executable, "-m", "jaxsim"]
 def work(path, seconds):
     """In a process of its own: make a table on disk, and note its rate once compiled."""
     import jaxsim
-    from jaxsim.commands import device, setup
+    from jaxsim.commands import setup
 
     logging.getLogger("jaxsim").setLevel(logging.WARNING)
     model, stats = pickle.loads(Path(path).read_bytes())
@@ -45,7 +45,7 @@ def work(path, seconds):
     rows = batch * max(round(float(seconds) / warm), 1)
     # The first run of these rows may compile for a rare, large one among them.
     best = min(run(rows), run(rows))
-    Path("result.json").write_text(json.dumps([rows / best, cold - warm, device.start()]))
+    Path("result.json").write_text(json.dumps([rows / best, cold - warm]))
 
 
 def ours(model, options, folder, *, stats=None, python=sys.executable, cores=1, seconds=None):
@@ -56,21 +56,16 @@ def ours(model, options, folder, *, stats=None, python=sys.executable, cores=1, 
         command,
         cwd=folder,
         cores=None if options.gpu else cores,
-        env={"JAX_ENABLE_COMPILATION_CACHE": "false"},
+        env={"JAX_ENABLE_COMPILATION_CACHE": str(options.cached)},
     )
-    return *json.loads((folder / "result.json").read_text())[:2], cost.peak_mb
+    rate, compiling = json.loads((folder / "result.json").read_text())
+    return rate, None if options.cached else compiling, cost.peak_mb
 
 
 def number(value):
-    return (
-        value
-        if isinstance(value, str)
-        else ""
-        if value is None
-        else f"{value:,.0f}"
-        if value >= 100
-        else f"{value:.3g}"
-    )
+    if value is None or isinstance(value, str):
+        return value or ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def table(header, rows):
@@ -150,31 +145,15 @@ def pairs(options, folder):
     }
 
     def row(name, model):
-        whole, core = (
-            peers.msbayes_rates(options.msbayes, model, options.seconds, folder)
-            if options.msbayes
-            else (None, None)
-        )
         rate, compiling, peak = ours(model, options, folder)
-        everything, oracle = (
-            ours(model, options, folder, stats="all")[0],
-            peers.msprime_rate(model, options.seconds / 2),
-        )
-        ratios = [
-            whole and rate / whole,
-            core and rate / core,
-            rate / oracle,
-            whole and everything / whole,
-        ]
-        return (
-            name,
-            whole,
-            rate,
-            *ratios,
-            compiling,
-            peak,
-            other_python(model, options, folder, rate),
-        )
+        whole, ratios = None, [None] * 4
+        if options.msbayes:
+            whole, core = peers.msbayes_rates(options.msbayes, model, options.seconds, folder)
+            oracle = peers.msprime_rate(model, options.seconds / 2)
+            everything = ours(model, options, folder, stats="all")[0]
+            ratios = [rate / whole, rate / core, rate / oracle, everything / whole]
+        other = other_python(model, options, folder, rate)
+        return name, whole, rate, *ratios, compiling, peak, other
 
     header = [
         "design",
@@ -391,6 +370,7 @@ def main():
         "--config", type=Path, action="append", default=[], help="another design of taxon pairs"
     )
     parser.add_argument("--python", help="another Python with jaxsim, to compare its jax")
+    parser.add_argument("--cached", action="store_true", help="reuse kernels, and time no compile")
     parser.add_argument("--only", default="", help="a pattern for the rows to measure")
     parser.add_argument("--seconds", type=float, default=3, help="of each measurement")
     parser.add_argument(
@@ -400,20 +380,19 @@ def main():
         "--tests", action="store_true", help="first run the statistical tests on this device"
     )
     options = parser.parse_args()
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Several processes share the device.
     if options.tests:
         subprocess.run(
             [sys.executable, "-m", "pytest", "-q", "tests/hybridization", "tests/codivergence"],
             cwd=ROOT,
             check=True,
         )
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = (
-        "false"  # The measured processes share the device.
-    )
     import jax
 
+    from jaxsim import hardware
     from jaxsim.commands import device
 
-    options.gpu = jax.default_backend() != "cpu"
+    options.gpu = not hardware.on_cpu()
     logging.getLogger("jaxsim").setLevel(logging.WARNING)
     print(f"{device.start()}; jax {jax.__version__}; Python {sys.version.split()[0]}")
     for part in options.parts or PARTS:

@@ -13,6 +13,7 @@ from jaxsim.commands import device
 
 # Compiled kernels are shared by the tests and their subprocesses, but kept from the user's cache.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "kernels")
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # They share a GPU too.
 device.start()
 logging.getLogger("jaxsim").setLevel(logging.INFO)
 jax.config.update("jax_numpy_rank_promotion", "raise")

@@ -68,7 +68,7 @@ def make_layout(design: Design, exact_quartets: int) -> Layout:
         tickets = random.bits(random.from_key(jax.random.key(0)), np.arange(count * tips))
         groups = np.argsort(np.reshape(tickets, (count, tips)))[:, :_GROUP]
     size = groups.shape[1]
-    block = (128 if size <= 24 else 1024) if hardware.on_cpu() else max(size**3 // 16, 128)
+    block = 128 if hardware.on_cpu() else max(size**3 // 16, 128)
     several = pack([each for each in members if each.bit_count() > 1], tips)
     arrays = pack(sampled, tips), missing, np.array(design.species), several, groups
     return jax.device_put(Layout._make([*arrays, quartets.listing(size, block)]))

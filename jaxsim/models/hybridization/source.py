@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from jaxsim.errors import InputError
 from jaxsim.hardware import lanes_for
-from jaxsim.kernels import lanes, networks
+from jaxsim.kernels import bitsets, lanes, networks
 from jaxsim.kernels.networks import Rules
 from jaxsim.models.capacity import ladder
 from jaxsim.models.hybridization import histories
@@ -152,7 +152,10 @@ class Source:
     def plan(self, taxa: int, events: int, rows: int) -> Plan:
         """How to compile for these capacities, with at most so many rows side by side."""
         # Simulations go side by side in a CPU's vector lanes, unless their loci fill them.
-        width = 32 * max(64 // self.trees, 1) if self.trees < 400 and self.tips <= 64 else 1
+        width = 1
+        if self.trees < 400:
+            few = max(16 // bitsets.words_for(self.trees), 1)
+            width = 32 * max(64 // self.trees, 1) if self.tips <= 64 else few
         error = self.model.error is not None
         return Plan(self._rules(taxa, events), self.inheritance, error, lanes_for(rows, width))
 
