@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 Adjustment = Literal["bounded", "plain", "neural", "none"]
 View = Callable[[Columns], Columns]
 _FEWEST_DRAWS, _FEWEST_KEPT, _REACH = 10, 50, 0.6
-_CACHE_BYTES = 2**30
+_CACHE_BYTES = _SAMPLE_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,14 @@ class Blocks:
                 kept.append(block)
             yield block
         self._kept = kept or None
+
+    def sample(self) -> Iterator[NDArray]:
+        """The first gigabyte of blocks, which is plenty to estimate a mean or a spread from."""
+        size = 0
+        for block in self:
+            yield block
+            if (size := size + block.nbytes) > _SAMPLE_BYTES:
+                return
 
     def take(self, positions: NDArray[np.integer]) -> NDArray:
         """The rows at ascending positions."""

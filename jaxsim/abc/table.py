@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from jaxsim.abc.protocol import Columns
+from jaxsim.abc.runs import in_parallel
 from jaxsim.errors import InputError
 
 FORMAT = 1
@@ -118,7 +119,7 @@ class Table:
     def take(self, positions: NDArray[np.integer], names: Sequence[str] | None = None) -> Columns:
         """The rows at ascending positions."""
         groups = by_block(positions, [len(shard.rows) for shard in self.shards])
-        parts = [self.shards[number].read(names).take(own) for number, own in groups]
+        parts = in_parallel(lambda group: self.shards[group[0]].read(names).take(group[1]), groups)
         return as_columns(pa.concat_tables(parts))
 
 

@@ -115,7 +115,7 @@ class Summariser:
         blocks = Blocks(lambda: runs.in_parallel(block, table.shards), pick, len(table))
         if self.linear:
             return Reference(table, parameters, blocks, view)
-        scaling = Scaling.fit(blocks, observed)
+        scaling = Scaling.fit(blocks.sample(), observed)
         scaling.report(self.names)
         return Reference(table, parameters, blocks, view, scaling)
 

@@ -29,28 +29,19 @@ def sort_statistics(
     Columns may be arrays or the single values of observed data. Ties keep their order, and
     moments leave out undefined values.
     """
-    plan = _plan(model, code)
-    units = {
-        name: _units(_stack(columns, name, len(model.samples)), plan)
-        for name in ALL_STATISTICS
-        if f"{name}.1" in columns
-    }
+    plan, names = _plan(model, code), [name for name in ALL_STATISTICS if f"{name}.1" in columns]
+    units = {name: _units(_stack(columns, name, len(model.samples)), plan) for name in names}
     if plan.blocks:
         if "pi.b" not in units:
             raise InputError(f"sort code {code} sorts by pi.b. Add it to the statistics.")
-        key = units["pi.b"][..., :1]
+        key = units["pi.b"]
         order = np.concatenate(
-            [block.start + key[..., block, :].argsort(-2, kind="stable") for block in plan.blocks],
-            -2,
+            [block.start + key[block, :1].argsort(0, kind="stable") for block in plan.blocks]
         )
-        units = {name: np.take_along_axis(values, order, -2) for name, values in units.items()}
-    width = len(plan.groups) * plan.moments
-    flat = (
-        column
-        for values in units.values()
-        for column in np.moveaxis(values.reshape(*values.shape[:-2], width), -1, 0)
-    )
-    return dict(zip(numbered(units, width), flat, strict=True))
+        places = order * key[0].size + np.arange(key[0].size).reshape(key[:1].shape)
+        units = {name: values.take(places) for name, values in units.items()}
+    flat = (column for values in units.values() for unit in values for column in unit)
+    return dict(zip(numbered(units, len(plan.groups) * plan.moments), flat, strict=True))
 
 
 def sort_code_of(model: Codivergence, columns: Mapping[str, ArrayLike]) -> int:
@@ -63,9 +54,9 @@ def sort_code_of(model: Codivergence, columns: Mapping[str, ArrayLike]) -> int:
     for code in (7, 1, 2, 4, 5, 6, 3, 8, 9, 10, 0, 11):
         plan = _plan(model, code)
         if len(plan.groups) * plan.moments == width:
-            units = values.reshape(-1, len(plan.groups), plan.moments)
-            ascending = all((np.diff(units[:, block, 0]) >= 0).all() for block in plan.blocks)
-            if ascending and (np.diff(units) <= 0).all():
+            units = values.reshape(len(plan.groups), plan.moments, -1)
+            ascending = all((np.diff(units[block, 0], axis=0) >= 0).all() for block in plan.blocks)
+            if ascending and (np.diff(units, axis=1) <= 0).all():
                 if code == 3 and len(model.loci) == len(model.pairs) > 1:
                     raise InputError(
                         "with as many loci as pairs, sort codes 3 and 8 look alike. Give the code."
@@ -98,20 +89,19 @@ def _plan(model: Codivergence, code: int) -> _Plan:
 
 
 def _stack(columns: Mapping[str, ArrayLike], name: str, count: int) -> NDArray:
-    return np.stack([columns[column] for column in numbered([name], count)], axis=-1)
+    return np.stack([columns[column] for column in numbered([name], count)])
 
 
 def _units(values: NDArray, plan: _Plan) -> NDArray:
-    """[..., unit, moment] from [..., sample]."""
-    values = values[..., np.concatenate(plan.groups), None]
-    if plan.moments > 1:
-        values = values ** np.arange(1, plan.moments + 1, dtype=values.dtype)
-    if len(plan.groups) == values.shape[-2]:
+    """[unit, moment, ...] from [sample, ...]."""
+    values = values[np.concatenate(plan.groups)]
+    values = np.stack([values**power for power in range(1, plan.moments + 1)], axis=1)
+    if len(plan.groups) == len(values):
         return values
     starts = np.cumsum([0, *map(len, plan.groups[:-1])])
     defined = ~np.isnan(values)
     totals, counts = (
-        np.add.reduceat(terms, starts, -2, values.dtype)
+        np.add.reduceat(terms, starts, 0, values.dtype)
         for terms in (np.where(defined, values, 0), defined)
     )
     return totals / np.where(counts > 0, counts, np.nan)
