@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from designs import EXAMPLE_2, WASPS
-from speed import table
+from timing import table
 
 from jaxsim.kernels import gene_trees, networks, quartets, random, splits, topologies
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator

@@ -11,7 +11,6 @@ import json
 import logging
 import os
 import pickle
-import re
 import shlex
 import subprocess
 import sys
@@ -19,10 +18,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import measure, rates
+from timing import JAXSIM, ROOT, chosen, measure, rates, table
+from whole_commands import commands, scale
 
-ROOT = Path(__file__).resolve().parents[1]
-JAXSIM = [sys.executable, "-m", "jaxsim"]
+SMALL_DESIGNS = ROOT / "tests" / "codivergence" / "designs"
 
 
 def work(path, seconds):
@@ -60,22 +59,6 @@ def ours(model, options, folder, *, stats=None, python=sys.executable, cores=1, 
     )
     rate, compiling = json.loads((folder / "result.json").read_text())
     return rate, None if options.cached else compiling, cost.peak_mb
-
-
-def number(value):
-    if value is None or isinstance(value, str):
-        return value or ""
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def table(header, rows):
-    print("\n|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
-    for row in rows:
-        print("|", " | ".join(map(number, row)), "|", flush=True)
-
-
-def chosen(designs, options):
-    return [(name, model) for name, model in designs.items() if re.search(options.only, name)]
 
 
 def other_python(model, options, folder, rate):
@@ -136,10 +119,7 @@ def pairs(options, folder):
     import jaxsim
 
     small = ("three_pairs", "migration", "multilocus", "recombination")
-    paths = [
-        *(ROOT / "tests" / "codivergence" / "designs" / f"{name}.toml" for name in small),
-        *options.config,
-    ]
+    paths = [*(SMALL_DESIGNS / f"{name}.toml" for name in small), *options.config]
     designs = {"wasps18": WASPS, "butterflies116": BUTTERFLIES} | {
         path.stem: jaxsim.read_config(path) for path in paths
     }
@@ -173,6 +153,8 @@ def pairs(options, folder):
 def cores(options, folder):
     from designs import EXAMPLE_2, WASPS, YEAST
 
+    import jaxsim
+
     def row(name, model):
         one, two = (
             ours(model, options, folder, cores=count, seconds=2 * options.seconds)[0]
@@ -181,6 +163,7 @@ def cores(options, folder):
         return name, one, two, two / one
 
     designs = {"yeast-prior": YEAST, "example2-C30": EXAMPLE_2["example2-C30"], "wasps18": WASPS}
+    designs["recombination"] = jaxsim.read_config(SMALL_DESIGNS / "recombination.toml")
     table(
         ["design", "one core", "two cores", "gain"],
         (row(*each) for each in chosen(designs, options)),
@@ -216,142 +199,6 @@ def bulk(options, folder):
             (f"`jaxsim {name}`", rate, theirs and rate / theirs, tenth.peak_mb, whole.peak_mb)
         )
     table(["program", "trees a second", "ratio", "peak MB at 100,000", "at a million"], rows)
-
-
-def write_inputs(folder):
-    import jax
-    import peers
-    from designs import EXAMPLE_1, WASPS, YEAST
-
-    import jaxsim
-    from jaxsim.models.codivergence.sequences import simulate_alignments
-
-    plain = jaxsim.Hybridization(
-        hybridization_rate=0, introgression_rate=0, halt_time=100, coalescence_rate=10
-    )
-    for name, model in {
-        "yeast": YEAST,
-        "wide": plain.replace(halt_taxa=500, trees=200),
-        "long": plain.replace(trees=20_000),
-    }.items():
-        (folder / f"{name}.nwk").write_text(
-            "\n".join(next(jaxsim.sample(model, seed=1)).gene_trees)
-        )
-    (folder / "input.nex").write_text(peers.hybridsim_input(EXAMPLE_1["example1-H2-C5"])[0])
-    config = peers.msbayes_config(WASPS)
-    for (pair, _), bases in simulate_alignments(
-        WASPS, [0.2, 0.6] * 9, jax.random.key(1)
-    ).bases.items():
-        (folder / f"{pair}.fa").write_text(
-            "".join(f">s\n{''.join('ACGT'[k] for k in row)}\n" for row in bases)
-        )
-        config = config.replace("\tnone", f"\t{pair}.fa", 1)
-    (folder / "wasps.cfg").write_text(config)
-
-
-COMMANDS = {
-    "--help": None,
-    "stats yeast.nwk": "jaxsim.stats('yeast.nwk')",
-    "stats wide.nwk": None,
-    "stats long.nwk": None,
-    "stats wasps.cfg": "jaxsim.stats('wasps.cfg')",
-    "hybridsim": "jaxsim.hybridsim()",
-    "infer yeast.nwk -o yeast --overwrite --seed 1": None,
-    "infer yeast.nwk -o again --overwrite --table yeast/table --summaries yeast/summaries.npz": (
-        "jaxsim.infer('yeast.nwk', table='yeast/table', summaries='yeast/summaries.npz')"
-    ),
-    "infer wasps.cfg -o wasps --overwrite --seed 1": None,
-}
-REPEAT = """import time, jaxsim
-{0}
-start = time.perf_counter()
-{0}
-print(time.perf_counter() - start, file=open("time", "w"))"""
-
-
-def commands(options, folder):
-    """Whole commands on all cores: first with an empty cache, then again, then repeated in Python."""
-    write_inputs(folder)
-
-    def row(words, call):
-        with tempfile.TemporaryDirectory() as cache:
-            settings = {"cwd": folder, "cores": None, "env": {"XDG_CACHE_HOME": cache}}
-            first = measure([*JAXSIM, *words.split()], **settings)
-            compiled = len(list(Path(cache).rglob("*")))
-            second = measure([*JAXSIM, *words.split()], **settings)
-            recompiled = len(list(Path(cache).rglob("*"))) - compiled
-            if call:
-                measure([sys.executable, "-c", REPEAT.format(call)], **settings)
-        shown = re.sub(r" (-o \w+|--overwrite|--seed 1)|yeast/", "", words)
-        return (
-            f"`{shown}`",
-            first.wall,
-            second.wall,
-            recompiled,
-            call and float((folder / "time").read_text()),
-            first.peak_mb,
-        )
-
-    header = [
-        "jaxsim ...",
-        "first run, s",
-        "second, s",
-        "its compiles",
-        "repeated in Python, s",
-        "peak MB",
-    ]
-    table(header, (row(*each) for each in chosen(COMMANDS, options)))
-
-
-REJECTION = """import sys, time, jaxsim
-from jaxsim.commands import setup, stored, summarising
-table = jaxsim.Table.open(sys.argv[1])
-study, start = setup.study_from(table.record["config"], ""), time.perf_counter()
-summariser, _ = summarising.build(stored.Resources(study, table), "raw", None, None, 1)
-next(summariser.reference(table).posteriors(summariser(table.slice(0, 1).columns(), None)))
-print(time.perf_counter() - start, file=open("time", "w"))"""
-
-
-def scale(options, folder):
-    """Growing tables: making each, one raw rejection from disk, and a whole raw analysis."""
-    write_inputs(folder)
-    designs = {
-        "wasps18": ("wasps.cfg", [], 3_000_000),
-        "yeast-prior": ("yeast.nwk", ["--true-trees"], 10_000_000),
-    }
-
-    def rows():
-        for name, (data, more, usual) in chosen(designs, options):
-            config = (
-                data if name == "wasps18" else ROOT / "examples" / "hybridization" / f"{name}.toml"
-            )
-            for count in (round(usual * share) for share in options.shares):
-                made = measure(
-                    [*JAXSIM, "simulate", config, "-n", count, "-o", f"{name}{count}"],
-                    cwd=folder,
-                    cores=None,
-                )
-                words = [
-                    "infer",
-                    data,
-                    "--table",
-                    f"{name}{count}",
-                    "--summaries",
-                    "raw",
-                    "-o",
-                    "raw",
-                    "--overwrite",
-                    *more,
-                ]
-                used = measure([*JAXSIM, *words], cwd=folder, cores=None)
-                alone = measure(
-                    [sys.executable, "-c", REJECTION, f"{name}{count}"], cwd=folder, cores=None
-                )
-                rejecting = float((folder / "time").read_text()), alone.peak_mb
-                yield name, count, made.wall, made.peak_mb, *rejecting, used.wall, used.peak_mb
-
-    header = ["design", "rows", "simulate, s", "peak MB", "rejection, s", "peak MB"]
-    table([*header, "raw `infer`, s", "peak MB"], rows())
 
 
 PARTS = {part.__name__: part for part in (trees, pairs, cores, bulk, commands, scale)}

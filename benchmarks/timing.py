@@ -1,10 +1,15 @@
-"""Timing whole commands, ours and a peer's, on the same cores."""
+"""Timing whole commands, ours and a peer's, on the same cores, and printing the figures."""
 
 import math
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+JAXSIM = [sys.executable, "-m", "jaxsim"]
 
 
 @dataclass(frozen=True)
@@ -45,3 +50,19 @@ def rates(run, few, seconds, warm_up=0):
     while (extra := (long := run(rows))[0] - short[0]) < seconds / 2:
         rows = few + round((rows - few) * min(seconds / max(extra, 1e-3), 12))
     return [(rows - few) / (after - before) for after, before in zip(long, short, strict=True)]
+
+
+def number(value):
+    if value is None or isinstance(value, str):
+        return value or ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def table(header, rows):
+    print("\n|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
+    for row in rows:
+        print("|", " | ".join(map(number, row)), "|", flush=True)
+
+
+def chosen(designs, options):
+    return [(name, model) for name, model in designs.items() if re.search(options.only, name)]

@@ -12,7 +12,7 @@ from jaxsim.errors import InputError
 from jaxsim.formats import alignments
 from jaxsim.formats.configs import Dpp, Model, read_config
 from jaxsim.formats.inputs import Data, Source, read_data
-from jaxsim.formats.msbayes import Dialect
+from jaxsim.formats.msbayes_syntax import Dialect
 from jaxsim.models.codivergence.data import Alignments
 from jaxsim.models.codivergence.model import Codivergence
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator

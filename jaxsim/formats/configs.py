@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from jaxsim.errors import InputError
-from jaxsim.formats import hybridsim, msbayes, networks, nexus, trees
+from jaxsim.formats import hybridsim, msbayes, msbayes_syntax, networks, nexus, trees
 from jaxsim.formats.text import read_text
 from jaxsim.models.codivergence.model import Codivergence
 from jaxsim.models.hybridization.model import Hybridization
@@ -18,7 +18,7 @@ Dpp = Literal["full", "psi-only"]
 
 
 def read_config(
-    path: str | Path, *, dialect: msbayes.Dialect | None = None, dpp: Dpp = "full"
+    path: str | Path, *, dialect: msbayes_syntax.Dialect | None = None, dpp: Dpp = "full"
 ) -> Model:
     """The model of a TOML file, a HybridSim NEXUS file, or an msBayes or dpp-msbayes config.
 
@@ -32,7 +32,7 @@ def read_config(
     path = Path(path)
     text = read_text(path)
     model: Model
-    if msbayes.is_config(text):
+    if msbayes_syntax.is_config(text):
         model = msbayes.read_config(path, dialect)
     elif trees.is_trees(text) and not hybridsim.is_config(text):
         model = Hybridization(network=networks.read_network(path), trees=100)

@@ -11,7 +11,7 @@ from pathlib import Path
 import dendropy
 
 from jaxsim.errors import InputError
-from jaxsim.formats import alignments, im, msbayes, trees
+from jaxsim.formats import alignments, im, msbayes_syntax, trees
 from jaxsim.formats import species as species_files
 from jaxsim.formats.configs import Dpp, read_config, with_dpp
 from jaxsim.formats.text import read_text
@@ -45,7 +45,7 @@ def read_data(
     separator: str | None = None,
     min_support: float | None = None,
     min_length: float | None = None,
-    dialect: msbayes.Dialect | None = None,
+    dialect: msbayes_syntax.Dialect | None = None,
     dpp: Dpp = "full",
 ) -> Data:
     """Gene trees, or the alignments of taxon pairs.
@@ -146,9 +146,11 @@ def _holds_data(path: Path) -> bool:
     return bool(named) or trees.is_trees(text)
 
 
-def _pairs(paths: list[Path], dialect: msbayes.Dialect | None, dpp: Dpp) -> Alignments | None:
+def _pairs(
+    paths: list[Path], dialect: msbayes_syntax.Dialect | None, dpp: Dpp
+) -> Alignments | None:
     text = read_text(paths[0])
-    if msbayes.is_config(text) or _PAIRS_TOML.search(text):
+    if msbayes_syntax.is_config(text) or _PAIRS_TOML.search(text):
         if len(paths) > 1:
             raise InputError(
                 f"{paths[1]}: give one config as the input. Compare priors with -c, or analyse"

@@ -11,7 +11,8 @@ import jaxsim
 from jaxsim.formats import msbayes_table
 from jaxsim.formats.alignments import read_alignments
 from jaxsim.formats.im import is_im, is_im_list, read_im
-from jaxsim.formats.msbayes import is_config, read_config
+from jaxsim.formats.msbayes import read_config
+from jaxsim.formats.msbayes_syntax import is_config
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 from jaxsim.models.codivergence.sorting import sort_code_of
 from jaxsim.models.codivergence.statistics import observed_statistics

@@ -14,7 +14,8 @@ from jaxsim.errors import InputError
 from jaxsim.formats import msbayes_table
 from jaxsim.formats.alignments import measure_sites, read_alignments
 from jaxsim.formats.im import is_im, is_im_list, read_im
-from jaxsim.formats.msbayes import is_config, read_config
+from jaxsim.formats.msbayes import read_config
+from jaxsim.formats.msbayes_syntax import is_config
 from jaxsim.formats.text import read_text
 from jaxsim.models.codivergence.model import Codivergence, DirichletProcess, Fixed, Sample
 from jaxsim.models.priors import Beta, Gamma, Uniform

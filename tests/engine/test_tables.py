@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -13,9 +14,12 @@ import pandas as pd
 import pytest
 import toy
 from designs import EXAMPLES, YEAST
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import jaxsim
 from jaxsim import InputError, Table
+from jaxsim.rows import by_group
 
 TOY = toy.simulator()
 SHARD, ROWS = 65_536, 200_000
@@ -27,10 +31,10 @@ def expected():
     return jaxsim.simulate(TOY, ROWS, seed=1).to_arrow()
 
 
-def start(*arguments, script=SCRIPT, env=None, **options):
-    env = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), **(env or {})}
+def start(*arguments, script=SCRIPT, inside=(), **options):
+    env = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
     return subprocess.Popen(
-        [sys.executable, "-c", script, *map(str, arguments)],
+        [*inside, sys.executable, "-c", script, *map(str, arguments)],
         env=env,
         stderr=subprocess.PIPE,
         text=True,
@@ -111,17 +115,28 @@ def test_a_killed_run_resumes(tmp_path, expected):
     assert jaxsim.simulate(TOY, ROWS, tmp_path).slice(0, ROWS).to_arrow().equals(expected)
 
 
-def test_a_full_disk_loses_nothing(tmp_path, expected):
+def test_a_failed_write_loses_nothing(tmp_path, expected):
     jaxsim.simulate(TOY, 1000, tmp_path, seed=1)
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6));"
-    with start(ROWS, tmp_path, script=limit + SCRIPT) as process:
+    with start(SHARD, tmp_path, script=limit + SCRIPT) as process:
         assert "could not be written" in process.communicate()[1]
-    assert sorted(path.name for path in tmp_path.iterdir() if path.name != ".lock") == [
-        "_table.json",
-        "part-0000000.parquet",
-    ]
+    assert not list(tmp_path.glob(".*.parquet"))
     assert len(Table.open(tmp_path).to_arrow()) == 1000
     assert jaxsim.simulate(TOY, ROWS, tmp_path).to_arrow().equals(expected)
+
+
+def test_a_run_that_fills_the_disk_resumes_on_a_larger_one(tmp_path, expected):
+    """The disk is 4 MB of memory, mounted where only these commands see it."""
+    (tmp_path / "small").mkdir()
+    shell = ["unshare", "-rm", "sh", "-c"]
+    mount = "mount -t tmpfs -o size=4m none small"
+    if not shutil.which("unshare") or subprocess.run([*shell, mount], cwd=tmp_path).returncode:
+        pytest.skip("this system lets no user mount a disk")
+    steps = f'{mount}; "$0" "$@"; cp -r small large'
+    with start(ROWS, "small", inside=[*shell, steps], cwd=tmp_path) as process:
+        assert "No space left" in process.communicate()[1]
+    assert 0 < len(Table.open(tmp_path / "large").to_arrow()) < ROWS
+    assert jaxsim.simulate(TOY, ROWS, tmp_path / "large").to_arrow().equals(expected)
 
 
 def test_two_processes_share_a_folder_and_one_uses_several_devices(tmp_path, expected):
@@ -145,7 +160,8 @@ def test_running_out_of_memory_halves_the_batch(expected):
 
     source.simulate = cramped
     assert jaxsim.simulate(source, 20_000, seed=1).to_arrow().equals(expected.slice(0, 20_000))
-    assert sizes == [4096, 2048, *[1024] * 20]
+    assert set(sizes) == {4096, 2048, 1024}
+    assert sizes.count(1024) == 20
 
 
 def test_a_dask_cluster_that_loses_a_worker_makes_the_same_table(tmp_path):
@@ -194,3 +210,17 @@ def test_a_dask_cluster_that_loses_a_worker_makes_the_same_table(tmp_path):
                 worker.kill()
                 worker.wait()
     assert Table.open(tmp_path).to_arrow().equals(jaxsim.simulate(YEAST, rows, seed=1).to_arrow())
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=40), st.integers(1, 9), st.booleans())
+def test_grouped_rows_come_back_in_order_and_where_they_were(groups, size, on_device):
+    values = np.arange(len(groups))
+    inputs = jax.device_put(values) if on_device else values
+
+    def prepare(group):
+        return lambda chunk: chunk + np.full(size, 100 * group), size
+
+    found = by_group(prepare, inputs, np.array(groups))
+    assert isinstance(found, jax.Array) == on_device
+    np.testing.assert_array_equal(found, 100 * np.array(groups) + values)

@@ -132,8 +132,9 @@ def test_the_pair_kernels_lower_for_cuda(lowered_for_cuda, name):
         lowered_for_cuda(sampling, kernel, lambda: source.simulate_pairs(KEYS, 0.3))
 
 
-def test_the_networks_lower_for_cuda():
+def test_features_stay_on_the_device_and_the_networks_lower_for_cuda():
     features = learned.with_features(TREES["plain"])(jax.random.split(jax.random.key(0), 4096))[1]
+    assert all(isinstance(each, jax.Array) for each in jax.tree.leaves(features))
     for kind, sample in (
         (TREES["plain"].encoder, features),
         (PoolingEncoder, np.zeros((8, 5, 48), np.uint8)),

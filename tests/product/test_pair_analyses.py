@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 
@@ -210,6 +211,9 @@ def test_text_tables_have_msbayes_columns_and_serve_as_tables(data, command):
         "interval95"
     ]
     assert 2 < low < np.mean(TRUTH) < high < 5.5
+    kept = jaxsim.infer("a.cfg", table="t.tsv", summaries="raw").table
+    gc.collect()
+    assert kept["psi"].tolist() == table["PRI.Psi"].tolist()
 
 
 def test_msbayes_rejection_case_is_reproduced(reference):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,9 +16,10 @@ from jaxsim.abc.training import Budget
 from jaxsim.errors import InputError
 from jaxsim.models.codivergence import times
 from jaxsim.models.codivergence.data import Alignments
-from jaxsim.models.codivergence.likelihood import READ, WIDER, Likelihood
+from jaxsim.models.codivergence.first_stage import FirstStage
+from jaxsim.models.codivergence.likelihood import READ, WIDER
 from jaxsim.models.codivergence.model import Codivergence
-from jaxsim.models.codivergence.readers import Bank, PairReader, reading
+from jaxsim.models.codivergence.readers import PairReader
 from jaxsim.models.codivergence.simulator import CodivergenceSimulator
 from jaxsim.models.codivergence.sorting import sort_statistics
 from jaxsim.models.codivergence.statistics import (
@@ -27,7 +27,7 @@ from jaxsim.models.codivergence.statistics import (
     numbered,
     observed_statistics,
 )
-from jaxsim.models.priors import cumulative, highest, quantile, stretched
+from jaxsim.models.priors import stretched
 from jaxsim.models.study import Conclusion, Observation, Reanalyse, Study, combine
 
 logger = logging.getLogger(__name__)
@@ -78,19 +78,14 @@ class CodivergenceStudy(Study):
         self.tabulated = names = {*choose("default"), *self.names}
         self.parts = {name: CodivergenceSimulator(each, names) for name, each in models.items()}
         several = len(models) > 1
-        super().__init__(
-            combine(
-                {
-                    name: PairReader(each, in_substitutions=several)
-                    for name, each in self.parts.items()
-                }
-            )
-        )
+        readers = {
+            name: PairReader(each, in_substitutions=several) for name, each in self.parts.items()
+        }
+        super().__init__(combine(readers))
         self._first = next(iter(self.parts.values()))
         self._times = numbered(["tau"], len(self.model.pairs))
         self._unit = 1.0 if several else self.model.time_unit
-        self._likelihood: Likelihood | None = None
-        self._bank: Bank | None = None
+        self._stage = FirstStage()
         limit = SYNCHRONOUS_OMEGA * self.model.time_unit / self._unit
         self.hypotheses = [
             Hypothesis("one_pulse", "one shared pulse (Ψ = 1)", "psi", high=2),
@@ -98,11 +93,6 @@ class CodivergenceStudy(Study):
                 "small_omega", f"next to no dispersion (Ω < {limit:.3g})", "omega", high=limit
             ),
         ][: 1 + (len(self._times) > 1)]
-
-    @property
-    def independent(self) -> bool:
-        """Whether pairs share nothing but their times: no rates of loci, and no recombination."""
-        return len(self.model.loci) == 1 and not highest(self.model.recombination)
 
     def design_differs(self, data: Alignments) -> str | None:
         own, given = _design(self.model), _design(data.model)
@@ -149,7 +139,7 @@ class CodivergenceStudy(Study):
         if isinstance(data, Observation):
             return super().features(data)
         values = np.reshape(list(observed_statistics(data, READ).values()), (len(READ), 1, -1))
-        reader = PairReader(self._first, self._likelihood)
+        reader = PairReader(self._first, self._stage.likelihood)
         return np.asarray(reader.features(dict(zip(READ, values, strict=True))))
 
     def is_statistic(self, name: str) -> bool:
@@ -165,12 +155,8 @@ class CodivergenceStudy(Study):
 
     def _by_age(self, columns: Columns) -> NDArray:
         """[row, rank]: the pairs by ascending divergence, or as they are if the code does not sort."""
-        between = matrix(
-            sort_statistics(
-                self.model, {k: v for k, v in columns.items() if k.startswith("pi.b.")}, 11
-            ),
-            numbered(["pi.b"], len(self._times)),
-        )
+        own = {name: each for name, each in columns.items() if name.startswith("pi.b.")}
+        between = matrix(sort_statistics(self.model, own, 11), numbered(["pi.b"], len(self._times)))
         return np.argsort(between * (1 <= self.sort <= 7), axis=1, kind="stable")
 
     def view(self, columns: Columns) -> Columns:
@@ -182,51 +168,35 @@ class CodivergenceStudy(Study):
         return rest | sort_statistics(self.model, columns, self.sort)
 
     def prepare(self, budget: Budget, seed: int) -> None:
-        if len(self.models) > 1 or not isinstance(self.reader, PairReader):
-            return
-        simulator = reading(self._first)
-        rows = max(round(budget.rows * min(0.25, 4 / len(self.model.samples))), 2000)
-        self._likelihood = Likelihood.learn(simulator, Budget(rows, budget.epochs), seed)
-        if self.independent:
-            self._bank = Bank.simulate(
-                simulator, self._likelihood, min(max(rows // 2, 8192), 65_536), seed
-            )
-        self._use_likelihood()
+        if len(self.models) == 1 and isinstance(self.reader, PairReader):
+            self._use(FirstStage.learn(self._first, budget, seed))
 
     def main_budget(self, budget: Budget) -> Budget:
         """Fewer rows for many pairs, but more where they come from the bank and cost little."""
         share = min(1, 20 / len(self._times))
-        if not self._bank:
+        if not self._stage.bank:
             return replace(budget, rows=round(budget.rows * share))
         examples = budget.rows * budget.epochs * share
         rows = min(examples / 1.5, 3e7 / len(self._times))
         return Budget(round(rows), examples / rows)
 
-    def _use_likelihood(self) -> None:
-        self.reader = PairReader(self._first, self._likelihood)
-        self.teacher = PairReader(self._first, self._likelihood, self._bank)
-        self.resamples = self._bank is not None
+    def _use(self, stage: FirstStage) -> None:
+        self._stage, self.resamples = stage, stage.bank is not None
+        self.reader = PairReader(self._first, stage.likelihood)
+        self.teacher = PairReader(self._first, stage.likelihood, stage.bank)
 
     def pack(self) -> dict[str, NDArray]:
-        values = jax.device_get(self._bank.values) if self._bank else {}
-        bank = {f"bank.{name}": each for name, each in values.items()}
-        return (self._likelihood.pack() if self._likelihood else {}) | bank
+        return self._stage.pack()
 
     def restore(self, arrays: Mapping[str, NDArray]) -> None:
-        if "edges" not in arrays:
-            return
-        self._likelihood = Likelihood.unpack(self.model, arrays)
-        if problem := _out_of_range(self.model, self._likelihood.edges):
-            raise InputError(f"{problem} Train new summaries for this prior.")
-        values = {name[5:]: each for name, each in arrays.items() if name.startswith("bank.")}
-        if set(values) >= set(self._first.names):
-            self._bank = Bank(self._likelihood, jax.device_put(values))
-        self._use_likelihood()
+        if arrays:
+            self._use(FirstStage.unpack(self._first, arrays))
 
     def conclude(
         self, data: Sequence[Any], found: list[Conclusion], again: Reanalyse | None, seed: int
     ) -> list[Conclusion]:
-        if again and self._likelihood and (reader := self._reader(self.model)).inner.enriched:
+        reader = self._stage.reader(self.model, self._first.names)
+        if again and reader.likelihood and reader.inner.enriched:
             found = again(reader, None)
         shared: dict[str, Any] = {"pairs": list(self.model.pairs), "time_unit": self._unit}
         if self.mutation_rate:
@@ -248,24 +218,13 @@ class CodivergenceStudy(Study):
             conclusions.append(Conclusion(posterior, each.evidence, details))
         return conclusions
 
-    def _reader(self, model: Codivergence) -> PairReader:
-        """A simulator of any prior on the pulses, which uses the bank if it can."""
-        in_range = self._bank and not _out_of_range(model, self._bank.likelihood.edges)
-        simulator = CodivergenceSimulator(model, self._first.names, enrich=True)
-        return PairReader(simulator, self._likelihood, self._bank if in_range else None)
-
     def _pair_times(self, data: Any, posterior: Posterior, seed: int) -> tuple[Posterior, NDArray]:
         """The posterior with `tau.k` for the k-th pair, and unadjusted times [draw, pair]."""
         tau: NDArray = matrix(posterior.accepted, self._times)
-        if (
-            self._likelihood
-            and self.model.fixed_times is None
-            and not isinstance(data, Observation)
-        ):
-            rng = runs.generator(seed)
-            tau = values = times.assign(
-                self.model, self._likelihood.edges, self.features(data)[0], tau, rng
-            )
+        likelihood, fixed = self._stage.likelihood, self.model.fixed_times is not None
+        if likelihood and not fixed and not isinstance(data, Observation):
+            scores, rng = self.features(data)[0], runs.generator(seed)
+            tau = values = times.assign(self.model, likelihood.edges, scores, tau, rng)
         else:
             rank = np.argsort(self._by_age(self.observe(data))[0])
             values = np.stack([posterior[name].values for name in self._times], axis=1)[:, rank]
@@ -290,24 +249,10 @@ class CodivergenceStudy(Study):
             except InputError as error:
                 logger.info("No check with the prior on τ × %g: %s", factor, error)
                 continue
-            reader = self._reader(model)
+            reader = self._stage.reader(model, self._first.names)
             for variants, other in zip(
                 found, again(reader, 100_000 if reader.bank else 20_000), strict=True
             ):
                 results = {name: each.to_json() for name, each in other.evidence.items()}
                 variants.append({"factor": factor, "tau": str(model.tau), **results})
         return found
-
-
-def _out_of_range(model: Codivergence, edges: NDArray) -> str | None:
-    if model.fixed_times is not None:
-        return (
-            f"A fixed time is beyond τ = {edges[-1]:.3g}."
-            if max(model.fixed_times) > edges[-1]
-            else None
-        )
-    if cumulative(model.tau, edges[-1:] * (1 + 1e-9))[0] < 0.999:
-        return f"The prior on τ reaches beyond {edges[-1]:.3g}, where the saved simulations end."
-    if quantile(model.tau, np.array(0.9)) < edges[4]:
-        return f"The prior on τ lies below {edges[4]:.3g}, where the saved simulations are too few."
-    return None

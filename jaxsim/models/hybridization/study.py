@@ -29,15 +29,10 @@ class HybridizationStudy(Study):
     def __init__(self, models: Mapping[str, Hybridization], design: Design | None = None) -> None:
         self.parts = {name: HybridizationSimulator(each, design) for name, each in models.items()}
         self._first = next(iter(self.parts.values()))
-        if (
-            len(
-                {
-                    (each.source.tips, each.source.trees, each.thresholds)
-                    for each in self.parts.values()
-                }
-            )
-            > 1
-        ):
+        shapes = {
+            (one.source.tips, one.source.trees, one.thresholds) for one in self.parts.values()
+        }
+        if len(shapes) > 1:
             raise InputError(
                 "The configs cannot be compared: they differ in their numbers of taxa or trees, or"
                 " in their thresholds of SI and RS. Make those the same."
