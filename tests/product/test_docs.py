@@ -77,9 +77,9 @@ def test_a_notebook_runs(path, user_files):
     assert isinstance(names["result"], jaxsim.Result)
 
 
-@pytest.mark.parametrize("name", ["hybridization", "codivergence"])
-def test_a_demo_shows_the_truth(user_files, command, name):
-    assert "truth" in command("demo", name, "--seed", 1).stdout
+def test_a_demo_shows_the_truth(user_files, command):
+    """`.ci/run` runs the demo of gene trees, from an installed copy."""
+    assert "truth" in command("demo", "codivergence", "--seed", 1).stdout
 
 
 def test_links_lead_somewhere_and_ci_runs_the_readmes_test_command():

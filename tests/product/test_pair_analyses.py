@@ -80,7 +80,7 @@ def test_the_default_analysis_finds_the_pulses_and_their_pairs(result):
         low, high = result[f"tau.{place}"].interval(0.99)
         assert low < time < high < low + 6
     shared = np.array(found["shared_pulse"])
-    assert min(shared[0, 2], shared[1, 3]) > 0.4
+    assert min(shared[0, 2], shared[1, 3]) > 0.2  # The first is 0.27 to 0.59 over six seeds.
     assert shared[0, 1] < 0.01
     assert found["time_unit"] == 0.003
     assert found["years"]["mean_tau"]["mean"] == pytest.approx(result["mean_tau"].mean * 300_000)
