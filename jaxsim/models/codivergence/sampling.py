@@ -18,6 +18,10 @@ from jaxsim.rows import in_chunks, take
 
 FEWEST_LANES = 16
 _MOST_EVENTS = 2**17
+_GRAPH_GROUPS = 256 if jax.__version_info__ >= (0, 12) else 128
+"""Graphs differ more in cost than trees, so fewer of them share a loop. From jax 0.12 on, a loop
+of 16 lanes is also twice as fast on several cores; before, each step is dispatched, and 32 are best.
+"""
 
 _locus = jax.jit(loci.simulate, static_argnames="layout")
 
@@ -90,8 +94,9 @@ class SampleSimulator:
             graph = loci.GraphCapacity(
                 2 * max(tips, 32), 32 * max(tips, 64), bucket(bitsets.words_for(sample.sites), 24)
             )
-        # Graphs differ more in cost than trees, so fewer of them share a loop.
-        group = lanes_for(lanes, max(lanes // (32 if graph is None else 128), FEWEST_LANES))
+        group = lanes_for(
+            lanes, max(lanes // (32 if graph is None else _GRAPH_GROUPS), FEWEST_LANES)
+        )
         self.layout = loci.Layout(tips, group, needs_distances(names), occurs("migration"), graph)
         self.cost = _cost(model, sample, sample.sites, self.layout)
 
