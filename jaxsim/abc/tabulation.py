@@ -74,9 +74,11 @@ def spans_of(rows: int, size: int) -> list[range]:
     return [range(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
-def in_memory(simulator: Simulator, rows: int, seed: int, source: Source = stream) -> Table:
+def in_memory(
+    simulator: Simulator, rows: int, seed: int, source: Source = stream, task: str = "Simulating"
+) -> Table:
     record, shards = make_record(simulator, seed), []
-    with progress("Simulating", rows) as advance:
+    with progress(task, rows) as advance:
         for span, columns in source(simulator, seed, spans_of(rows, record["shard_rows"])):
             shards.append(Shard(span, pa.table(columns)))
             advance(len(span))

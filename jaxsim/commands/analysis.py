@@ -75,10 +75,9 @@ class Analysis:
         ]
 
     def _again(self, usual: int, simulator: Simulator, rows: int | None) -> list[Conclusion]:
-        other = replace(self.summariser)
-        reference = self._reference(
-            other, other.tabulate(simulator, min(rows or usual, usual), self.seed + 1)
-        )
+        other, count = replace(self.summariser), min(rows or usual, usual)
+        table = other.tabulate(simulator, count, self.seed + 1, task="Under another prior")
+        reference = self._reference(other, table)
         if rows is None:
             return self._conclusions(reference)
         tested = {each.parameter for each in self.study.hypotheses}

@@ -52,7 +52,12 @@ class Summariser:
         return columns, self.of_viewed(self.study.view(columns))
 
     def tabulate(
-        self, simulator: Simulator, rows: int, seed: int, folder: Path | None = None
+        self,
+        simulator: Simulator,
+        rows: int,
+        seed: int,
+        folder: Path | None = None,
+        task: str = "Simulating",
     ) -> Table:
         """Make a table. With a network, keep its summaries, because the features are not stored."""
         kept = []
@@ -69,7 +74,7 @@ class Summariser:
         if folder:
             table = tabulation.in_folder(simulator, rows, seed, folder, source=source)
         else:
-            table = tabulation.in_memory(simulator, rows, seed, source)
+            table = tabulation.in_memory(simulator, rows, seed, source, task)
         self.projections = np.concatenate(kept) if kept else None
         return table
 
