@@ -16,7 +16,7 @@ def cores() -> int:
 
 def workers() -> int:
     """One thread for each core, or a few for each GPU so that their work on the host overlaps."""
-    return cores() if on_cpu() else min(max(cores(), 2), 6) * jax.local_device_count()
+    return cores() if on_cpu() else min(max(cores(), 2), 4) * jax.local_device_count()
 
 
 def pace() -> int:
