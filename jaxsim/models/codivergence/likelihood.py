@@ -62,8 +62,7 @@ def pair_inputs(model: Codivergence, values: Values) -> Float[Array, "rows pairs
     constants = [[*one.sizes, one.sites, one.ploidy, one.rate, one.kappa] for one in samples]
     scales = np.log(np.array(constants, float))
     design = np.hstack([np.ones((len(samples), 1)), scales - scales.mean(axis=0)])
-    by_pair = [[at for at, one in enumerate(samples) if one.pair == pair] for pair in model.pairs]
-    places = np.array(list(itertools.zip_longest(*by_pair, fillvalue=len(samples)))).T
+    places = np.array(list(itertools.zip_longest(*model.places_by_pair, fillvalue=len(samples)))).T
     sites = np.array([sample.sites for sample in samples], np.float32)
     return _arrange([values[name] for name in READ], sites, design.astype(np.float16), places)
 

@@ -162,6 +162,12 @@ class Codivergence(Validated):
         )
 
     @property
+    def places_by_pair(self) -> list[list[int]]:
+        """For each pair, the places of its samples in `ordered_samples`."""
+        samples = self.ordered_samples
+        return [[at for at, one in enumerate(samples) if one.pair == pair] for pair in self.pairs]
+
+    @property
     def time_unit(self) -> float:
         """Substitutions per site in one unit of τ, at a rate scaler of 1.
 

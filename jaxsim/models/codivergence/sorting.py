@@ -73,7 +73,6 @@ def _plan(model: Codivergence, code: int) -> _Plan:
     if code not in SORT_CODES:
         raise InputError(f"sort code {code} is unknown. Choose from 0 to {SORT_CODES[-1]}.")
     samples = list(enumerate(model.ordered_samples))
-    by_pair = [[at for at, sample in samples if sample.pair == pair] for pair in model.pairs]
     by_locus = [[at for at, sample in samples if sample.locus == locus] for locus in model.loci]
     if code <= 1:
         return _Plan([[at] for at, _ in samples], 1, [slice(0, None)] * code)
@@ -85,7 +84,7 @@ def _plan(model: Codivergence, code: int) -> _Plan:
         return _Plan([[at] for group in by_locus for at in group], 1, blocks)
     if code == 3:
         return _Plan(by_locus, 4, [])
-    return _Plan(by_pair, 4 - code % 4, [slice(0, None)] if code <= 7 else [])
+    return _Plan(model.places_by_pair, 4 - code % 4, [slice(0, None)] if code <= 7 else [])
 
 
 def _stack(columns: Mapping[str, ArrayLike], name: str, count: int) -> NDArray:

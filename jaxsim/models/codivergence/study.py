@@ -195,9 +195,9 @@ class CodivergenceStudy(Study):
     def conclude(
         self, data: Sequence[Any], found: list[Conclusion], again: Reanalyse | None, seed: int
     ) -> list[Conclusion]:
-        reader = self._stage.reader(self.model, self._first.names)
-        if again and reader.likelihood and reader.inner.enriched:
-            found = again(reader, None)
+        if again and self._stage.likelihood:
+            reader = self._stage.reader(self.model, self._first.names)
+            found = again(reader, None) if reader.inner.enriched else found
         shared: dict[str, Any] = {"pairs": list(self.model.pairs), "time_unit": self._unit}
         if self.mutation_rate:
             years = self._unit / self.mutation_rate
